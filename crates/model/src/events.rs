@@ -1,0 +1,181 @@
+//! What happened during a run.
+
+use crate::{DeviceId, InputsId, KernelId, NameId, ProcessId, StreamId, ThreadId};
+
+/// An interval on the clock of one host. Real values exceed 2^53, so never pass them through `f64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub start_ns: i64,
+    pub end_ns: i64,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(start_ns: i64, end_ns: i64) -> Self {
+        Self { start_ns, end_ns }
+    }
+
+    #[inline]
+    pub fn duration_ns(self) -> i64 {
+        self.end_ns - self.start_ns
+    }
+
+    /// The smallest span that holds both.
+    #[inline]
+    pub fn hull(self, other: Self) -> Self {
+        Self::new(self.start_ns.min(other.start_ns), self.end_ns.max(other.end_ns))
+    }
+}
+
+/// Ties an API call to the GPU work that it started, within one process. Zero is no link.
+pub type Correlation = u64;
+
+/// One execution of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dispatch {
+    pub span: Span,
+    pub kernel: KernelId,
+    pub stream: StreamId,
+    pub correlation: Correlation,
+}
+
+/// A kernel in one launch configuration. Several can share a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    pub name: NameId,
+    pub launch: Launch,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Launch {
+    pub shape: Option<Shape>,
+    /// Per workgroup: LDS on AMD, shared memory on NVIDIA.
+    pub lds_bytes: Option<u32>,
+    /// Per work-item.
+    pub scratch_bytes: Option<u32>,
+    pub registers: Registers,
+}
+
+/// Counts as the profiler reported them, which for ROCm are allocation sizes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Registers {
+    /// Registers per thread on NVIDIA.
+    pub vgprs: Option<u16>,
+    pub agprs: Option<u16>,
+    pub sgprs: Option<u16>,
+}
+
+/// A launch's size. Formats that record only totals put them on the first axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Shape {
+    pub workgroups: [u32; 3],
+    pub workgroup_size: [u32; 3],
+}
+
+impl Shape {
+    /// For a grid counted in workgroups, as CUDA and the HIP API count it.
+    pub fn from_workgroups(workgroups: [i64; 3], workgroup_size: [i64; 3]) -> Option<Self> {
+        let axes = |values: [i64; 3]| {
+            let axis = |index: usize| u32::try_from(values[index]).ok().filter(|&size| size > 0);
+            Some([axis(0)?, axis(1)?, axis(2)?])
+        };
+        Some(Self { workgroups: axes(workgroups)?, workgroup_size: axes(workgroup_size)? })
+    }
+
+    /// For a grid counted in work-items, as a dispatch packet counts it.
+    pub fn from_work_items(grid: [i64; 3], workgroup_size: [i64; 3]) -> Option<Self> {
+        if grid.iter().chain(&workgroup_size).any(|&size| size <= 0) {
+            return None;
+        }
+        let workgroups = [0, 1, 2].map(|axis| (grid[axis] - 1) / workgroup_size[axis] + 1);
+        Self::from_workgroups(workgroups, workgroup_size)
+    }
+
+    pub fn workgroup_count(self) -> u64 {
+        product(self.workgroups)
+    }
+
+    pub fn work_items_per_workgroup(self) -> u64 {
+        product(self.workgroup_size)
+    }
+}
+
+fn product(axes: [u32; 3]) -> u64 {
+    axes.into_iter().fold(1, |product, axis| product.saturating_mul(axis.into()))
+}
+
+/// A memory copy or fill that the profiler recorded as such, rather than as a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub span: Span,
+    pub kind: TransferKind,
+    pub stream: StreamId,
+    pub correlation: Correlation,
+    pub bytes: Option<u64>,
+    /// Whether the host memory involved was not pinned.
+    pub pageable: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TransferKind {
+    HostToDevice,
+    DeviceToHost,
+    DeviceToDevice,
+    HostToHost,
+    Memset,
+    Unknown,
+}
+
+/// Something that a CPU thread did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostEvent {
+    pub span: Span,
+    pub kind: HostKind,
+    pub name: NameId,
+    pub thread: ThreadId,
+    pub correlation: Correlation,
+    pub inputs: Option<InputsId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum HostKind {
+    /// A ROCTx or NVTX range or mark, or a framework annotation. A mark has no duration.
+    Range,
+    PythonFrame,
+    /// A framework operator such as `aten::mm`.
+    Operator,
+    /// A call into HIP, HSA, RCCL or CUDA.
+    ApiCall,
+}
+
+/// What an operator was called with. The first three are JSON arrays with one entry per argument.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Inputs {
+    pub dims: Option<NameId>,
+    pub types: Option<NameId>,
+    pub values: Option<NameId>,
+    /// Python frames, innermost first and joined by `;`, where they are not events of their own.
+    pub call_stack: Option<NameId>,
+}
+
+/// The arguments of the collective that the dispatch with this correlation carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Collective {
+    pub process: ProcessId,
+    pub correlation: Correlation,
+    pub name: NameId,
+    pub group: Option<NameId>,
+    pub group_size: Option<u32>,
+    /// The larger of the input and output buffers.
+    pub bytes: Option<u64>,
+}
+
+/// An allocation (positive) or release (negative) of GPU memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryChange {
+    pub time_ns: i64,
+    pub device: DeviceId,
+    pub bytes: i64,
+    /// The allocator's own total afterwards, which includes what was allocated before the trace.
+    pub in_use_bytes: Option<i64>,
+}

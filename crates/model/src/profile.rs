@@ -1,0 +1,202 @@
+//! A whole run.
+
+use std::collections::BTreeMap;
+
+use crate::notes::skip_note;
+use crate::*;
+
+/// No clock reaches this (146 years), and below it sums and differences of two times fit in `i64`.
+const MAX_TIME_NS: i64 = i64::MAX / 2;
+
+/// A run missing more than this share of its dispatches has totals that cannot be compared.
+const MAX_SKIPPED_SHARE: f64 = 0.01;
+
+#[derive(Debug, Default)]
+pub struct Profile {
+    /// The file format's name, as shown to users.
+    pub format: &'static str,
+    pub timing: Timing,
+    /// The recording was cut short, or part of it could not be read.
+    pub truncated: bool,
+
+    pub names: Names,
+    pub kernels: Table<KernelId, Kernel>,
+    pub inputs: Table<InputsId, Inputs>,
+    pub processes: Table<ProcessId, Process>,
+    pub threads: Table<ThreadId, Thread>,
+    pub devices: Table<DeviceId, Device>,
+    pub streams: Table<StreamId, Stream>,
+    pub ranks: BTreeMap<ProcessId, Rank>,
+    pub gpus: BTreeMap<DeviceId, Gpu>,
+
+    /// The dispatches of one execution of the program, in file order.
+    pub dispatches: Vec<Dispatch>,
+    pub transfers: Vec<Transfer>,
+    pub host_events: Vec<HostEvent>,
+    pub collectives: Vec<Collective>,
+    pub memory_changes: Vec<MemoryChange>,
+    pub counter_passes: Vec<CounterPass>,
+
+    pub(crate) notes: Vec<Note>,
+    pub(crate) skipped: BTreeMap<(Record, SkipReason), u64>,
+}
+
+/// Where the times of `Profile::dispatches` came from, from most to least informative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Timing {
+    /// Recorded as the program ran.
+    #[default]
+    Traced,
+    /// Recorded while counting, which runs one kernel at a time: gaps and overlap mean nothing.
+    Serialized,
+    /// The file has durations but no timestamps; spans are laid end to end.
+    DurationsOnly,
+}
+
+impl Profile {
+    /// Interns a kernel name in the spelling that all formats share.
+    #[inline]
+    pub fn kernel_name(&mut self, raw: &str) -> NameId {
+        self.names.intern(kernel_name::canonical(raw))
+    }
+
+    /// A process of a recording that has not yet been placed in a run.
+    #[inline]
+    pub fn process(&mut self, pid: Option<i64>) -> ProcessId {
+        self.processes.intern(Process { host: 0, recording: 0, pid })
+    }
+
+    #[inline]
+    pub fn stream(&mut self, process: ProcessId, device: i64, number: Option<i64>) -> StreamId {
+        let device = self.device(process, device);
+        self.streams.intern(Stream { process, device, number })
+    }
+
+    #[inline]
+    pub fn device(&mut self, process: ProcessId, number: i64) -> DeviceId {
+        self.devices.intern(Device { host: self.processes[process].host, number })
+    }
+
+    /// The devices that ran a kernel, in the order of their hosts and numbers.
+    pub fn kernel_devices(&self) -> Vec<DeviceId> {
+        let mut used = vec![false; self.streams.len()];
+        self.dispatches.iter().for_each(|dispatch| used[dispatch.stream.index()] = true);
+        let streams = self.streams.iter().filter(|(id, _)| used[id.index()]);
+        let mut devices: Vec<DeviceId> = streams.map(|(_, stream)| stream.device).collect();
+        devices.sort_by_key(|&id| self.devices[id]);
+        devices.dedup();
+        devices
+    }
+
+    /// Stands in for the device of a record that names none.
+    pub fn first_device_number(&self) -> i64 {
+        self.devices.iter().next().map_or(0, |(_, device)| device.number)
+    }
+
+    /// Records what is known of each device in use, given its number.
+    pub fn describe_gpus(&mut self, describe: impl Fn(i64) -> Option<Gpu>) {
+        let known = self.devices.iter().filter_map(|(id, d)| Some((id, describe(d.number)?)));
+        self.gpus.extend(known);
+    }
+
+    #[inline]
+    pub fn name_of(&self, kernel: KernelId) -> &str {
+        &self.names[self.kernels[kernel].name]
+    }
+
+    #[inline]
+    pub fn add_dispatch(&mut self, dispatch: Dispatch) {
+        if self.accepts(Record::Dispatch, dispatch.span) {
+            self.dispatches.push(dispatch);
+        }
+    }
+
+    #[inline]
+    pub fn add_transfer(&mut self, transfer: Transfer) {
+        if self.accepts(Record::Transfer, transfer.span) {
+            self.transfers.push(transfer);
+        }
+    }
+
+    #[inline]
+    pub fn add_host_event(&mut self, event: HostEvent) {
+        if self.accepts(Record::HostEvent, event.span) {
+            self.host_events.push(event);
+        }
+    }
+
+    /// Checks a record's times, and counts the record as skipped if they cannot be right.
+    #[inline]
+    pub fn accepts(&mut self, record: Record, span: Span) -> bool {
+        let reason = if span.start_ns < -MAX_TIME_NS || span.end_ns < -MAX_TIME_NS {
+            SkipReason::NoTimestamp
+        } else if span.end_ns < span.start_ns {
+            SkipReason::EndBeforeStart
+        } else if span.end_ns > MAX_TIME_NS {
+            SkipReason::OutsideRun
+        } else if span == Span::default() {
+            SkipReason::NoTimestamp
+        } else {
+            return true;
+        };
+        self.skip(record, reason, 1);
+        false
+    }
+
+    #[cold]
+    pub fn skip(&mut self, record: Record, reason: SkipReason, count: u64) {
+        if count > 0 {
+            *self.skipped.entry((record, reason)).or_default() += count;
+        }
+    }
+
+    pub fn note(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// The notes that bear on an answer built from `parts`, whatever else was loaded.
+    pub fn notes(&self, parts: Parts) -> Vec<Note> {
+        let skips = self.skipped.iter().map(|(&(record, why), &n)| skip_note(record, why, n));
+        let notes = self.notes.iter().cloned().chain(skips);
+        notes.filter(|note| parts.contains(note.about)).collect()
+    }
+
+    /// Whether enough kernel time may be missing to make the run look faster than it was.
+    pub fn is_incomplete(&self) -> bool {
+        let skipped = self.skipped.iter().filter(|((record, _), _)| *record == Record::Dispatch);
+        let skipped: u64 = skipped.map(|(_, count)| count).sum();
+        self.truncated || skipped as f64 > MAX_SKIPPED_SHARE * self.dispatches.len() as f64
+    }
+
+    /// Applies the checks that need every record. Importers call it once per recording.
+    pub fn finish(&mut self) {
+        outliers::drop_records_outside_run(self);
+        for pass in &mut self.counter_passes {
+            pass.merge_instances(&self.names);
+        }
+    }
+
+    pub fn event_count(&self) -> usize {
+        let counted = self.counter_passes.iter().map(|pass| pass.values.len()).sum::<usize>();
+        self.dispatches.len() + self.transfers.len() + self.host_events.len() + counted
+    }
+
+    /// An estimate of the heap in use.
+    pub fn memory_bytes(&self) -> usize {
+        let passes = self.counter_passes.iter();
+        let passes = passes.map(|p| size_of_val(&*p.dispatches) + size_of_val(&*p.values));
+        self.names.memory_bytes()
+            + self.kernels.memory_bytes()
+            + self.inputs.memory_bytes()
+            + self.streams.memory_bytes()
+            + self.threads.memory_bytes()
+            + size_of_val(&*self.dispatches)
+            + size_of_val(&*self.transfers)
+            + size_of_val(&*self.host_events)
+            + size_of_val(&*self.collectives)
+            + size_of_val(&*self.memory_changes)
+            + passes.sum::<usize>()
+    }
+}
