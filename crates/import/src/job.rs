@@ -1,0 +1,89 @@
+//! One load: what to read, how far it has come and when to stop.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use model::{Parts, Profile};
+
+use crate::{ImportError, Result};
+
+/// Keeps every table within its 32-bit ids.
+const MAX_EVENTS: usize = 1_000_000_000;
+/// The longest real names, from C++ template libraries, are tens of kilobytes.
+const MAX_NAME_BYTES: usize = 1 << 20;
+
+/// Shared between a running call and whoever waits for it.
+#[derive(Debug, Default)]
+pub struct Watch {
+    cancelled: AtomicBool,
+    done: AtomicU64,
+    total: AtomicU64,
+}
+
+impl Watch {
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(ImportError::Cancelled) } else { Ok(()) }
+    }
+
+    /// Work done and work known of, in arbitrary units. Neither ever falls.
+    pub fn progress(&self) -> (u64, u64) {
+        let done = self.done.load(Relaxed);
+        (done, self.total.load(Relaxed).max(done))
+    }
+
+    /// Shows the progress of a load that another call is carrying out.
+    pub fn follow(&self, other: &Watch) {
+        let (done, total) = other.progress();
+        self.done.fetch_max(done, Relaxed);
+        self.total.fetch_max(total, Relaxed);
+    }
+
+    pub(crate) fn expect(&self, work: u64) {
+        self.total.fetch_add(work, Relaxed);
+    }
+
+    pub(crate) fn advance(&self, work: u64) {
+        self.done.fetch_add(work, Relaxed);
+    }
+}
+
+#[derive(Debug)]
+pub struct Job<'a> {
+    pub(crate) parts: Parts,
+    pub(crate) watch: &'a Watch,
+    max_memory_bytes: usize,
+    finished_bytes: AtomicUsize,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(parts: Parts, watch: &'a Watch, max_memory_bytes: usize) -> Self {
+        Self { parts, watch, max_memory_bytes, finished_bytes: AtomicUsize::new(0) }
+    }
+
+    /// Stops a load that was cancelled or has outgrown a limit. Called after every chunk.
+    pub(crate) fn check(&self, profile: &Profile) -> Result<()> {
+        self.watch.check()?;
+        let too_large = |what: &str, limit| Err(ImportError::TooLarge { what: what.into(), limit });
+        if profile.names.longest_bytes() > MAX_NAME_BYTES {
+            return too_large("A name in the profile", format!("{MAX_NAME_BYTES} bytes"));
+        }
+        if profile.event_count() > MAX_EVENTS {
+            return too_large("The profile", format!("{MAX_EVENTS} events"));
+        }
+        if self.finished_bytes.load(Relaxed) + profile.memory_bytes() > self.max_memory_bytes {
+            let megabytes = self.max_memory_bytes / 1_000_000;
+            return too_large("The loaded profile", format!("{megabytes} MB set by --cache-mb"));
+        }
+        Ok(())
+    }
+
+    /// Counts a finished recording against the memory left for the others.
+    pub(crate) fn hold(&self, profile: &Profile) -> Result<()> {
+        self.check(profile)?;
+        self.finished_bytes.fetch_add(profile.memory_bytes(), Relaxed);
+        Ok(())
+    }
+}

@@ -1,0 +1,27 @@
+//! Reads profile files into the model. This is the only crate that knows a file format.
+//!
+//! Loading has two steps. [`Inventory::of`] finds the files behind a path without parsing them,
+//! which is enough to tell whether a cached profile is still current. [`load`] reads them.
+
+mod detect;
+mod error;
+mod executions;
+mod inventory;
+mod job;
+mod package;
+mod pipeline;
+mod recordings;
+mod rocm;
+mod rocpd;
+mod run;
+mod sqlite;
+mod text;
+
+pub use error::ImportError;
+pub use inventory::{InputFile, Inventory, PathPolicy};
+pub use job::{Job, Watch};
+pub use recordings::{Listed, list};
+pub use run::load;
+pub use text::read_text;
+
+pub type Result<T, E = ImportError> = std::result::Result<T, E>;

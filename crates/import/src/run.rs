@@ -1,0 +1,175 @@
+//! Reads every recording of a run and joins them into one profile.
+
+use std::cmp::Reverse;
+
+use model::{HashMap, HashSet, Host, Note, Profile};
+use rayon::prelude::*;
+
+use crate::executions::{self, Origin};
+use crate::inventory::Scope;
+use crate::recordings::{self, Recording};
+use crate::{ImportError, Inventory, Job, Result};
+
+/// More threads than this only wait for the one that joins their results.
+const MAX_THREADS: usize = 32;
+const MAX_EXAMPLES: usize = 12;
+
+/// One process's part of a run.
+pub(crate) struct Piece {
+    pub profile: Profile,
+    pub origin: Origin,
+}
+
+impl Piece {
+    pub fn finish(mut profile: Profile, origin: Origin, job: &Job) -> Result<Self> {
+        profile.finish();
+        job.hold(&profile)?;
+        Ok(Self { profile, origin })
+    }
+}
+
+pub fn load(inventory: &Inventory, job: &Job) -> Result<Profile> {
+    // A pool per load lets the operating system share the cores, so a small load never queues
+    // behind a large one.
+    let threads = rayon::current_num_threads().min(MAX_THREADS);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool.map_err(|error| ImportError::Unreadable {
+        path: inventory.shown(),
+        cause: error.to_string(),
+    })?;
+    let profile = pool.install(|| load_run(inventory, job));
+    // A file that changed explains any other error, and makes a success worthless.
+    inventory.files.iter().try_for_each(|file| file.check_unchanged())?;
+    profile
+}
+
+fn load_run(inventory: &Inventory, job: &Job) -> Result<Profile> {
+    let found = recordings::find(inventory, job.watch)?;
+    let mut failures: Vec<ImportError> = found.broken.into_iter().map(|(_, error)| error).collect();
+    let recordings = found.recordings;
+    if recordings.len() > 1 {
+        refuse_early(inventory, &recordings, job)?;
+    }
+
+    let loaded: Vec<_> = recordings.par_iter().map(|recording| recording.load(job)).collect();
+    let mut readable = Vec::new();
+    for result in loaded {
+        match result {
+            Ok(pieces) => readable.push(pieces),
+            Err(error) if error.is_confined_to_file() => failures.push(error),
+            Err(error) => return Err(error),
+        }
+    }
+    let pieces = distinct(inventory, readable, |piece| &mut piece.origin);
+    if pieces.is_empty() {
+        let no_profile = ImportError::NoProfile { path: inventory.shown() };
+        return Err(failures.into_iter().next().unwrap_or(no_profile));
+    }
+
+    let mut profile = join(inventory, pieces)?;
+    profile.format = recordings[0].format.name();
+    if let Some(first) = failures.first() {
+        profile.truncated = true;
+        let message = format!("Left out {} file(s) of the run. {first}", failures.len());
+        profile.note(Note::new("files_skipped", message));
+    }
+    inventory.notes().into_iter().for_each(|note| profile.note(note));
+    Ok(profile)
+}
+
+/// Refuses a folder of unrelated runs before paying to read them.
+fn refuse_early(inventory: &Inventory, recordings: &[Recording], job: &Job) -> Result<()> {
+    let peek = |recording: &Recording| recording.origins(job).ok().flatten();
+    let origins: Vec<Vec<Origin>> = recordings.par_iter().filter_map(peek).collect();
+    let origins = distinct(inventory, origins, |origin| origin);
+    group(inventory, &origins.iter().collect::<Vec<_>>()).map(drop)
+}
+
+/// Flattens the recordings, marks those that the user joined, and drops copies of a process.
+fn distinct<T>(
+    inventory: &Inventory,
+    mut recordings: Vec<Vec<T>>,
+    origin: impl Fn(&mut T) -> &mut Origin,
+) -> Vec<T> {
+    // A merged file goes before its inputs, because it says that they belong together.
+    recordings.sort_by_key(|processes| Reverse(processes.len()));
+    let mut guids = HashSet::default();
+    let mut kept = Vec::new();
+    for (index, processes) in recordings.into_iter().enumerate() {
+        for mut process in processes {
+            let origin = origin(&mut process);
+            origin.bundle = Some(if inventory.scope == Scope::Package { 0 } else { index });
+            if origin.guid.clone().is_none_or(|guid| guids.insert((guid, origin.lifetime))) {
+                kept.push(process);
+            }
+        }
+    }
+    kept
+}
+
+fn group(inventory: &Inventory, origins: &[&Origin]) -> Result<Vec<Vec<usize>>> {
+    executions::group(origins).map_err(|reason| {
+        several_runs(inventory, origins.iter().map(|origin| &*origin.path), reason)
+    })
+}
+
+fn several_runs<'a>(
+    inventory: &Inventory,
+    paths: impl Iterator<Item = &'a std::path::Path>,
+    reason: &'static str,
+) -> ImportError {
+    let relative = paths.map(|path| path.strip_prefix(&inventory.path).unwrap_or(path));
+    let mut paths: Vec<String> = relative.map(|path| path.display().to_string()).collect();
+    paths.sort();
+    paths.dedup();
+    let count = paths.len();
+    if count > MAX_EXAMPLES {
+        paths.truncate(MAX_EXAMPLES);
+        paths.push("and more, which profile_list shows".into());
+    }
+    ImportError::SeveralRuns { path: inventory.shown(), count, reason, examples: paths.join(", ") }
+}
+
+fn join(inventory: &Inventory, mut pieces: Vec<Piece>) -> Result<Profile> {
+    if pieces.len() == 1 {
+        return Ok(pieces.remove(0).profile);
+    }
+    let groups = group(inventory, &pieces.iter().map(|piece| &piece.origin).collect::<Vec<_>>())?;
+    let mut hosts: HashMap<_, Host> = HashMap::default();
+    let mut executions = Vec::new();
+    for members in groups {
+        let mut execution = Profile::default();
+        for member in members {
+            let Piece { profile, origin } = &mut pieces[member];
+            // Ranks that do not name their machine may each be on another.
+            let machine = origin.machine.ok_or(origin.rank);
+            let next_host = hosts.len() as Host;
+            profile.place(*hosts.entry(machine).or_insert(next_host), member as u32);
+            execution.absorb(std::mem::take(profile));
+        }
+        executions.push(execution);
+    }
+
+    // Time comes from one execution: an undisturbed trace if there is one, else the fullest pass.
+    executions.sort_by_key(|e| (e.dispatches.is_empty(), e.timing, Reverse(e.dispatches.len())));
+    let count = executions.len();
+    let mut executions = executions.into_iter();
+    let mut profile = executions.next().unwrap_or_default();
+    for pass in executions {
+        let is_known =
+            |(_, k): (_, &model::Kernel)| profile.names.find(&pass.names[k.name]).is_some();
+        if !pass.kernels.is_empty() && !pass.kernels.iter().any(is_known) {
+            let paths = pieces.iter().map(|piece| &*piece.origin.path);
+            return Err(several_runs(inventory, paths, "they have no kernel in common"));
+        }
+        profile.absorb_counters(pass);
+    }
+    if count > 1 {
+        let message = format!(
+            "The program ran {count} times, to collect counters in passes. Times and call counts \
+             are those of one execution."
+        );
+        profile.note(Note::new("several_passes", message));
+    }
+    Ok(profile)
+}

@@ -1,0 +1,258 @@
+//! Opens SQLite files without locking, changing or writing beside them.
+
+mod scan;
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::sync::Mutex;
+
+use model::Note;
+use rusqlite::config::DbConfig;
+use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use tempfile::TempDir;
+
+use crate::inventory::with_suffix;
+use crate::{ImportError, InputFile, Result, Watch, text};
+pub(crate) use scan::{Column, Memo, Scan};
+
+pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
+pub(crate) const SIDECARS: [&str; 2] = ["-journal", "-wal"];
+
+const JOURNAL_MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7];
+const MAX_VALUE_BYTES: i32 = 64 << 20;
+
+pub(crate) struct Database<'a> {
+    pub file: &'a InputFile,
+    /// The writer stopped inside a transaction, which was rolled back.
+    pub interrupted: bool,
+    tables: Vec<String>,
+    uri: String,
+    idle: Mutex<Vec<Connection>>,
+    _copy: Option<TempDir>,
+}
+
+/// A base table and the names of its columns.
+pub(crate) struct Table {
+    pub name: String,
+    columns: Vec<String>,
+}
+
+impl<'a> Database<'a> {
+    pub fn open(file: &'a InputFile, watch: &Watch) -> Result<Self> {
+        let mut header = Vec::new();
+        file.open()?.take(100).read_to_end(&mut header).map_err(|e| file.io_error(&e))?;
+        let interrupted = has_hot_journal(file)?;
+        let has_log = file.sidecars.iter().any(|(suffix, _)| *suffix == "-wal");
+
+        // SQLite can replay a journal or log only where it may write, and cannot read gzip.
+        let copy = if interrupted || has_log || !header.starts_with(MAGIC) {
+            Some(recovered_copy(file, watch)?)
+        } else {
+            check_length(file, &header)?;
+            None
+        };
+        let path = copy.as_ref().map_or(file.resolved.clone(), |copy| copy.path().join("db"));
+        let mut database = Self {
+            file,
+            interrupted,
+            tables: Vec::new(),
+            uri: immutable_uri(&path),
+            idle: Mutex::default(),
+            _copy: copy,
+        };
+        // Views and virtual tables run code that the file chooses, so only real tables are read.
+        let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0 ORDER BY 1";
+        database.tables = database.query(sql, |row| row.get(0))?;
+        Ok(database)
+    }
+
+    pub fn table_names(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().map(String::as_str)
+    }
+
+    pub fn table(&self, name: &str) -> Result<Option<Table>> {
+        if self.tables.binary_search_by(|table| table.as_str().cmp(name)).is_err() {
+            return Ok(None);
+        }
+        let columns =
+            self.query(&format!("PRAGMA table_info({})", quoted(name)), |row| row.get(1))?;
+        Ok(Some(Table { name: name.into(), columns }))
+    }
+
+    /// For small results. Large tables go through [`Scan`].
+    pub fn query<T>(
+        &self,
+        sql: &str,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.with_connection(|connection| connection.prepare(sql)?.query_map([], read)?.collect())
+    }
+
+    /// The given columns of every row of a table that may be absent. A missing column reads as NULL.
+    pub fn select<T>(
+        &self,
+        table: &str,
+        columns: &[&str],
+        mut read: impl FnMut(Cells) -> T,
+    ) -> Result<Vec<T>> {
+        let Some(table) = self.table(table)? else { return Ok(Vec::new()) };
+        let columns: Vec<String> = columns.iter().map(|name| table.column_or_null(name)).collect();
+        let sql = format!("SELECT {} FROM {}", columns.join(", "), table.quoted());
+        self.query(&sql, |row| Ok(read(Cells(row))))
+    }
+
+    pub fn interruption_note(&self) -> Option<Note> {
+        let message = format!(
+            "{} has a leftover journal: the profiler stopped while writing. Only the records that \
+             it had committed are included.",
+            self.file.label()
+        );
+        self.interrupted.then(|| Note::new("unfinished_profile", message))
+    }
+
+    fn with_connection<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let pool = || self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let idle = pool().pop();
+        let connection = idle.map_or_else(|| connect(&self.uri), Ok).map_err(|e| self.error(&e))?;
+        let result = work(&connection).map_err(|error| self.error(&error));
+        pool().push(connection);
+        result
+    }
+
+    fn error(&self, error: &rusqlite::Error) -> ImportError {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::CannotOpen | ErrorCode::SystemIoFailure) => ImportError::Unreadable {
+                path: self.file.label(),
+                cause: "SQLite cannot open it".into(),
+            },
+            Some(ErrorCode::TooBig) => ImportError::TooLarge {
+                what: format!("A value in {}", self.file.label()),
+                limit: format!("{} MiB", MAX_VALUE_BYTES >> 20),
+            },
+            // SQLite's own message can quote the schema of a file that is no profile.
+            _ => self.file.damaged("SQLite finds its pages or its schema malformed"),
+        }
+    }
+}
+
+impl Table {
+    pub fn has(&self, column: &str) -> bool {
+        self.columns.iter().any(|name| name.eq_ignore_ascii_case(column))
+    }
+
+    pub fn quoted(&self) -> String {
+        quoted(&self.name)
+    }
+
+    pub fn column_or_null(&self, column: &str) -> String {
+        if self.has(column) { quoted(column) } else { "NULL".into() }
+    }
+}
+
+/// One row. SQLite lets any cell hold any type, so a cell of the wrong type reads as absent.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a, 'b>(&'a Row<'b>);
+
+impl Cells<'_, '_> {
+    pub fn int(&self, index: usize) -> Option<i64> {
+        scan::integer(self.0.get_ref(index).ok()?)
+    }
+
+    pub fn text(&self, index: usize) -> Option<String> {
+        let bytes = self.0.get_ref(index).ok()?.as_bytes().ok()?;
+        Some(String::from_utf8_lossy(bytes).into_owned()).filter(|text| !text.is_empty())
+    }
+}
+
+fn quoted(identifier: &str) -> String {
+    format!("\"{}\"", identifier.replace('"', "\"\""))
+}
+
+fn connect(uri: &str) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(uri, flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+    // A scan visits each page once, so a small cache stays in the CPU's and costs nothing.
+    connection.pragma_update(None, "cache_size", 32)?;
+    Ok(connection)
+}
+
+/// `immutable` keeps SQLite from taking locks or creating `-shm` files beside the input.
+fn immutable_uri(path: &Path) -> String {
+    let mut uri = String::from("file:");
+    for byte in path.as_os_str().as_encoded_bytes() {
+        let _ = write!(uri, "%{byte:02x}");
+    }
+    uri + "?immutable=1"
+}
+
+/// The header states the page count, so a partial copy is known before any page is missed.
+fn check_length(file: &InputFile, header: &[u8]) -> Result<()> {
+    let truncated = |detail| Err(ImportError::Truncated { path: file.label(), detail });
+    if header.len() < 100 {
+        return truncated("it ends inside the SQLite header".into());
+    }
+    let number = |at: usize, bytes: usize| {
+        header[at..at + bytes].iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    };
+    let page_bytes = if number(16, 2) == 1 { 65536 } else { number(16, 2) };
+    let count_is_valid = number(24, 4) == number(92, 4);
+    let expected = page_bytes * number(28, 4);
+    if count_is_valid && file.stamp.bytes < expected {
+        return truncated(format!("it has {} of {expected} bytes", file.stamp.bytes));
+    }
+    Ok(())
+}
+
+fn has_hot_journal(file: &InputFile) -> Result<bool> {
+    if !file.sidecars.iter().any(|(suffix, stamp)| *suffix == "-journal" && stamp.bytes >= 16) {
+        return Ok(false);
+    }
+    let ends = || -> io::Result<_> {
+        let mut journal = File::open(with_suffix(&file.resolved, "-journal"))?;
+        let (mut first, mut last) = ([0; 8], [0; 8]);
+        journal.read_exact(&mut first)?;
+        journal.seek(io::SeekFrom::End(-8))?;
+        journal.read_exact(&mut last)?;
+        Ok((first, last))
+    };
+    let (first, last) = ends().map_err(|error| file.io_error(&error))?;
+    if last == JOURNAL_MAGIC {
+        // Such a journal names a super-journal, which SQLite would open and then delete.
+        let detail = "its journal belongs to a transaction over several databases".into();
+        return Err(ImportError::Unfinished { path: file.label(), detail });
+    }
+    Ok(first != [0; 8])
+}
+
+fn recovered_copy(file: &InputFile, watch: &Watch) -> Result<TempDir> {
+    let io_error = |error: io::Error| file.io_error(&error);
+    let folder = tempfile::tempdir().map_err(io_error)?;
+    let path = folder.path().join("db");
+    let mut copy = File::create(&path).map_err(io_error)?;
+    io::copy(&mut text::open_bytes(file, watch)?, &mut copy).map_err(io_error)?;
+    for (suffix, _) in &file.sidecars {
+        let mut sidecar = File::open(with_suffix(&file.resolved, suffix)).map_err(io_error)?;
+        let mut copy = File::create(with_suffix(&path, suffix)).map_err(io_error)?;
+        io::copy(&mut sidecar, &mut copy).map_err(io_error)?;
+    }
+    if !file.sidecars.is_empty() {
+        // Reading rolls a journal back, and leaving WAL mode moves the log into the database.
+        let recover = |c: Connection| c.pragma_update(None, "journal_mode", "DELETE");
+        Connection::open(&path).and_then(recover).map_err(|_| ImportError::Unfinished {
+            path: file.label(),
+            detail: "its journal does not restore it to a readable state. Record again".into(),
+        })?;
+        let _ = fs::remove_file(with_suffix(&path, "-journal"));
+    }
+    Ok(folder)
+}
