@@ -1,0 +1,210 @@
+//! The one comparison engine: did the kernels get slower, and by more than noise?
+//! docs/comparison.md describes the method and its limits.
+
+mod align;
+mod kernel;
+pub mod noise;
+mod sample;
+mod verdict;
+
+pub use kernel::KernelChange;
+pub use sample::RunSample;
+pub use verdict::{Cause, Verdict};
+
+use crate::kernels::hot_count;
+use crate::stats::mean;
+use align::{Aligned, Row, about_equal};
+use noise::{Estimate, Measure, Noise, Series};
+
+/// A hot kernel that slows by more than this is a regression whatever the total does.
+pub const HOT_KERNEL_LIMIT: f64 = 0.10;
+
+/// The 5% chance of a false verdict is split between the total and all hot kernels together.
+const TOTAL_ALPHA: f64 = 0.03;
+const HOT_KERNELS_ALPHA: f64 = 0.02;
+
+/// Work moved if the kernels that lost it gave up this share of what another gained, or the reverse.
+const MOVE_BALANCE: f64 = 0.5;
+
+#[derive(Debug)]
+pub struct Comparison<'a> {
+    pub verdict: Verdict,
+    pub cause: Cause,
+    /// For `inconclusive`: how many runs of each side would settle it.
+    pub repeats_needed: Option<u32>,
+    /// Mean kernel time as recorded.
+    pub before_ns: f64,
+    pub after_ns: f64,
+    /// At equal iteration counts, warm-up included.
+    pub total_delta: f64,
+    pub geomean_delta: f64,
+    /// At equal iteration counts, without warm-up. The verdict rests on this.
+    pub steady: Estimate,
+    pub iteration_ratio: Option<f64>,
+    pub noise_is_measured: bool,
+    pub parts: Parts,
+    /// Time that left some kernels and appeared in others.
+    pub moved_ns: f64,
+    /// Largest baseline time first.
+    pub kernels: Vec<KernelChange<'a>>,
+}
+
+/// Adds up to `after_ns - before_ns`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Parts {
+    pub iterations_ns: f64,
+    pub call_speed_ns: f64,
+    pub call_count_ns: f64,
+    pub new_ns: f64,
+    pub removed_ns: f64,
+    pub renamed_ns: f64,
+    pub warm_up_ns: f64,
+}
+
+/// `threshold` is a fraction. `None` if either side has no kernel time.
+pub fn compare<'a>(
+    before: &[&'a RunSample],
+    after: &[&'a RunSample],
+    threshold: f64,
+) -> Option<Comparison<'a>> {
+    let runs = [before, after].concat();
+    let before_ns = mean(before.iter().map(|run| run.total_ns()))?;
+    let after_ns = mean(after.iter().map(|run| run.total_ns()))?;
+    let Aligned { rows, iteration_ratios } = align::align(&runs, before.len());
+    let mut rows: Vec<_> =
+        rows.into_iter().map(|row| (KernelChange::of(&row, before.len()), row)).collect();
+    rows.sort_by(|a, b| b.0.totals_ns().0.total_cmp(&a.0.totals_ns().0));
+    let (mut kernels, rows): (Vec<KernelChange>, Vec<Row>) = rows.into_iter().unzip();
+
+    let series: Vec<Series> =
+        rows.iter().map(|row| kernel::steady_series(row, before.len())).collect();
+    let steady = Noise::new(TOTAL_ALPHA, runs.len(), &[]).estimate(&sum(&series)?)?;
+    let moved_ns = mark_moves(&mut kernels);
+    judge_kernels(&mut kernels, &rows, &series, before.len());
+
+    let sum_of = |value: fn(&KernelChange) -> f64| kernels.iter().map(value).sum::<f64>();
+    let (scaled_before_ns, scaled_after_ns) =
+        (sum_of(|k| k.totals_ns().0), sum_of(|k| k.totals_ns().1));
+    let mut parts = parts(&kernels);
+    parts.iterations_ns = (after_ns - before_ns) - (scaled_after_ns - scaled_before_ns);
+    let mut comparison = Comparison {
+        verdict: Verdict::Neutral,
+        cause: Cause::WithinThreshold,
+        repeats_needed: None,
+        before_ns,
+        after_ns,
+        total_delta: scaled_after_ns / scaled_before_ns - 1.0,
+        geomean_delta: geomean(kernels.iter().map(KernelChange::totals_ns), scaled_before_ns),
+        steady,
+        iteration_ratio: iteration_ratios[before.len()],
+        noise_is_measured: noise::is_measurable(runs.len()),
+        parts,
+        moved_ns,
+        kernels,
+    };
+    let incomplete = runs.iter().any(|run| run.incomplete);
+    verdict::decide(&mut comparison, threshold, incomplete, before.len().min(after.len()) as u32);
+    Some(comparison)
+}
+
+/// The mean log-ratio of (before, after) times, weighted by their share of `total_ns`.
+fn geomean(times: impl Iterator<Item = (f64, f64)>, total_ns: f64) -> f64 {
+    let present = times.filter(|&(before, after)| before > 0.0 && after > 0.0);
+    present.map(|(before, after)| before / total_ns * (after / before).ln()).sum::<f64>().exp_m1()
+}
+
+fn sum(series: &[Series]) -> Option<Series> {
+    let add = |sums: &mut Vec<Measure>, measures: &[Measure]| {
+        sums.iter_mut().zip(measures).for_each(|(sum, measure)| *sum = sum.plus(*measure));
+    };
+    let (first, rest) = series.split_first()?;
+    let mut total = first.clone();
+    for series in rest {
+        add(&mut total.before, &series.before);
+        add(&mut total.after, &series.after);
+    }
+    Some(total)
+}
+
+/// Marks the kernels between which work moved, and returns how much time did.
+fn mark_moves(kernels: &mut [KernelChange]) -> f64 {
+    let time_that_followed_calls = |sign: f64| -> f64 {
+        let changed = kernels.iter().filter(|kernel| kernel.extra_calls() * sign > 0.0);
+        changed.map(|kernel| (kernel.steady_delta_ns() * sign).max(0.0)).sum()
+    };
+    let (gained_ns, lost_ns) = (time_that_followed_calls(1.0), time_that_followed_calls(-1.0));
+    for kernel in kernels.iter_mut() {
+        let delta_ns = kernel.steady_delta_ns();
+        let counterpart_ns = if delta_ns > 0.0 { lost_ns } else { gained_ns };
+        let changed_role = kernel.extra_calls() != 0.0 || kernel.new_name().is_some();
+        kernel.in_move =
+            changed_role && counterpart_ns > 0.0 && counterpart_ns >= MOVE_BALANCE * delta_ns.abs();
+    }
+    if kernels.iter().any(|kernel| kernel.in_move) { gained_ns.min(lost_ns) } else { 0.0 }
+}
+
+fn judge_kernels(
+    kernels: &mut [KernelChange],
+    rows: &[Row],
+    series: &[Series],
+    before_count: usize,
+) {
+    let hot = hot_count(kernels.iter().map(|kernel| kernel.totals_ns().0));
+    let runs = rows.first().map_or(0, |row| row.runs.len());
+    // Each hot kernel is tested twice: on its total and on its typical call.
+    let alpha = HOT_KERNELS_ALPHA / (2 * hot.max(1)) as f64;
+    let in_every_run = |(row, _): &(&Row, _)| row.runs.iter().all(Option::is_some);
+    let pool: Vec<&Series> =
+        rows.iter().zip(series).filter(in_every_run).map(|pair| pair.1).collect();
+    let noise = Noise::new(alpha, runs, &pool);
+    let typical: Vec<Series> =
+        rows[..hot].iter().map(|row| kernel::typical_call_series(row, before_count)).collect();
+    let typical_noise = Noise::new(alpha, runs, &typical.iter().collect::<Vec<_>>());
+
+    for (index, kernel) in kernels.iter_mut().enumerate() {
+        kernel.was_hot = index < hot;
+        kernel.estimate = noise.estimate(&series[index]);
+        let Some(total) = kernel.estimate.filter(|_| kernel.was_hot) else { continue };
+        let judged = if kernel.in_move { total.moved_to(delta_beyond_move(kernel)) } else { total };
+        // A few wild calls can hide from the total a slowdown that every other call shows.
+        let (calls_before, calls_after) = kernel.both(|side| side.calls);
+        let comparable =
+            !kernel.in_move && !judged.is_clear() && about_equal(calls_after, calls_before);
+        let typical = typical_noise.estimate(&typical[index]).filter(|typical| {
+            comparable && typical.is_clear() && (total.low..=total.high).contains(&typical.delta)
+        });
+        let is_past = |estimate: &Estimate| estimate.delta > HOT_KERNEL_LIMIT + verdict::ROUNDING;
+        kernel.past_limit = typical.filter(is_past).or(Some(judged).filter(is_past));
+    }
+}
+
+/// The change that remains if each call that moved in was as long as the kernel's longest.
+fn delta_beyond_move(kernel: &KernelChange) -> f64 {
+    match (kernel.before, kernel.after) {
+        (Some(before), Some(after)) if kernel.new_name().is_none() => {
+            let explained_ns = kernel.extra_calls().max(0.0) * after.first.max_ns;
+            ((kernel.steady_delta_ns() - explained_ns) / before.steady_ns).max(0.0)
+        }
+        _ => 0.0,
+    }
+}
+
+fn parts(kernels: &[KernelChange]) -> Parts {
+    let mut parts = Parts::default();
+    for kernel in kernels {
+        let (warm_before_ns, warm_after_ns) = kernel.both(|side| side.warm_up_ns);
+        parts.warm_up_ns += warm_after_ns - warm_before_ns;
+        let delta_ns = kernel.steady_delta_ns();
+        match (kernel.before, kernel.after) {
+            (None, _) => parts.new_ns += delta_ns,
+            (_, None) => parts.removed_ns += delta_ns,
+            _ if kernel.new_name().is_some() => parts.renamed_ns += delta_ns,
+            (Some(before), Some(after)) => {
+                let count_ns = (after.calls - before.calls) * after.steady_ns / after.calls;
+                parts.call_count_ns += count_ns;
+                parts.call_speed_ns += delta_ns - count_ns;
+            }
+        }
+    }
+    parts
+}

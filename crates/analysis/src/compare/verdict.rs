@@ -1,0 +1,104 @@
+//! The rules that turn estimates into a verdict.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::noise::Estimate;
+use super::{Comparison, KernelChange, geomean};
+
+/// Keeps a change of exactly the limit from passing it by a rounding error.
+pub(super) const ROUNDING: f64 = 1e-9;
+
+/// Where first calls take this share of both runs, they may be the work itself.
+const HEAVY_WARM_UP_SHARE: f64 = 0.2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Improved,
+    Neutral,
+    Regressed,
+    Inconclusive,
+}
+
+/// The rule that decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// An index into `Comparison::kernels`.
+    HotKernel(usize),
+    Total,
+    Geomean,
+    WithinThreshold,
+    IncompleteRun,
+    HeavyWarmUp,
+}
+
+impl Verdict {
+    /// The verdict on one quantity alone.
+    pub fn of(estimate: Estimate, threshold: f64) -> Self {
+        match estimate.delta {
+            delta if delta.abs() <= threshold + ROUNDING => Self::Neutral,
+            _ if !estimate.is_clear() => Self::Inconclusive,
+            ..0.0 => Self::Improved,
+            _ => Self::Regressed,
+        }
+    }
+}
+
+pub(super) fn decide(comparison: &mut Comparison, threshold: f64, incomplete: bool, runs: u32) {
+    let Comparison { kernels, steady, .. } = &*comparison;
+    let worst_hot_kernel = |counts: &dyn Fn(&KernelChange, Estimate) -> bool| {
+        let past = kernels.iter().enumerate().filter_map(|(at, k)| Some((at, k, k.past_limit?)));
+        let past = past.filter(|(_, kernel, estimate)| counts(kernel, *estimate));
+        let cost = |(_, kernel, estimate): &(_, &KernelChange, Estimate)| {
+            kernel.totals_ns().0 * estimate.delta
+        };
+        past.max_by(|a, b| cost(a).total_cmp(&cost(b)))
+            .map(|(at, _, estimate)| (Cause::HotKernel(at), estimate))
+    };
+
+    // Missing records change counts and totals, so only slower calls prove anything.
+    let slower_calls = |kernel: &KernelChange, estimate: Estimate| {
+        let (before, after) = kernel.both(|side| side.steady_ns / side.calls);
+        after / before - 1.0 > (estimate.delta - estimate.low).max(super::HOT_KERNEL_LIMIT)
+    };
+    let clear_hot = worst_hot_kernel(&|k, e| e.is_clear() && (!incomplete || slower_calls(k, e)));
+
+    let steady_before_ns: f64 = kernels.iter().map(|k| k.both(|side| side.steady_ns).0).sum();
+    let in_place = kernels.iter().filter(|kernel| !kernel.in_move);
+    let geomean =
+        steady.moved_to(geomean(in_place.map(|k| k.both(|side| side.steady_ns)), steady_before_ns));
+    let (total_verdict, geomean_verdict) =
+        (Verdict::of(*steady, threshold), Verdict::of(geomean, threshold));
+
+    let (verdict, cause, unclear) = if let Some((cause, _)) = clear_hot {
+        (Verdict::Regressed, cause, None)
+    } else if incomplete {
+        (Verdict::Inconclusive, Cause::IncompleteRun, None)
+    } else if matches!(total_verdict, Verdict::Improved | Verdict::Regressed) {
+        (total_verdict, Cause::Total, None)
+    } else if geomean_verdict == Verdict::Regressed {
+        (Verdict::Regressed, Cause::Geomean, None)
+    } else if total_verdict == Verdict::Inconclusive {
+        (Verdict::Inconclusive, Cause::Total, Some(*steady))
+    } else if let Some((cause, estimate)) = worst_hot_kernel(&|_, _| true) {
+        (Verdict::Inconclusive, cause, Some(estimate))
+    } else if geomean_verdict == Verdict::Inconclusive && geomean.delta > 0.0 {
+        (Verdict::Inconclusive, Cause::Geomean, Some(geomean))
+    } else if comparison.total_delta.abs() > threshold && warm_up_is_heavy(kernels) {
+        (Verdict::Inconclusive, Cause::HeavyWarmUp, None)
+    } else {
+        (Verdict::Neutral, Cause::WithinThreshold, None)
+    };
+    comparison.verdict = verdict;
+    comparison.cause = cause;
+    comparison.repeats_needed = unclear.map(|estimate| estimate.repeats_to_settle(runs));
+}
+
+fn warm_up_is_heavy(kernels: &[KernelChange]) -> bool {
+    let share = |pick: fn((f64, f64)) -> f64| {
+        let warm_up_ns: f64 = kernels.iter().map(|k| pick(k.both(|side| side.warm_up_ns))).sum();
+        warm_up_ns / kernels.iter().map(|k| pick(k.totals_ns())).sum::<f64>()
+    };
+    share(|both| both.0).min(share(|both| both.1)) >= HEAVY_WARM_UP_SHARE
+}

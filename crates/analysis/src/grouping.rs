@@ -1,0 +1,94 @@
+//! The ways to group dispatches into a ranked table.
+
+use std::cmp::Reverse;
+
+use model::{HashSet, Id, Launch, NameId, Parts, Profile, kernel_name};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::kernels::{Group, Keys};
+use crate::labels;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GroupBy {
+    #[default]
+    Name,
+    /// all instances of a template together
+    Function,
+    /// name, launch shape, registers, LDS and scratch
+    Launch,
+    Device,
+    Process,
+    Stream,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Key {
+    Kernel(NameId, Option<Launch>),
+    Label(String),
+}
+
+impl GroupBy {
+    pub fn parts(self) -> Parts {
+        match self {
+            Self::Name | Self::Function | Self::Device | Self::Process => Parts::KERNELS,
+            Self::Launch => Parts::LAUNCHES,
+            Self::Stream => Parts::ACTIVITY,
+        }
+    }
+}
+
+/// The kernel names that `text` picks out: by id, else by part of the full name, else by part of
+/// the short one. Letter case is ignored.
+pub fn matching_names(profile: &Profile, text: &str) -> HashSet<NameId> {
+    let names: HashSet<NameId> = profile.kernels.iter().map(|(_, kernel)| kernel.name).collect();
+    let text = text.trim_end_matches('…').to_lowercase();
+    let tests: [&dyn Fn(&str) -> bool; 3] = [
+        &|name| text.len() == 11 && kernel_name::id(name) == text,
+        &|name| name.to_lowercase().contains(&text),
+        &|name| kernel_name::short(name).to_lowercase().contains(&text),
+    ];
+    let matches = |test: &dyn Fn(&str) -> bool| -> HashSet<NameId> {
+        names.iter().copied().filter(|&name| test(&profile.names[name])).collect()
+    };
+    tests.into_iter().map(matches).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// Largest total first. `only` keeps the dispatches of some kernel names.
+pub fn rank(profile: &Profile, by: GroupBy, only: Option<&HashSet<NameId>>) -> Vec<Group<Key>> {
+    let kernels = || profile.kernels.iter().map(|(_, kernel)| kernel);
+    let kept: Vec<bool> =
+        kernels().map(|k| only.is_none_or(|only| only.contains(&k.name))).collect();
+    let by_kernel = |key: &dyn Fn(&model::Kernel) -> Key| {
+        let row = |_, d: &model::Dispatch| Some(d.kernel.index()).filter(|&kernel| kept[kernel]);
+        Keys::new(kernels().map(key)).group(&profile.dispatches, row)
+    };
+    let by_stream = |label: &dyn Fn(&model::Stream) -> String| {
+        let keys = Keys::new(profile.streams.iter().map(|(_, stream)| Key::Label(label(stream))));
+        keys.group(&profile.dispatches, |_, d| kept[d.kernel.index()].then_some(d.stream.index()))
+    };
+    let mut groups = match by {
+        GroupBy::Name => by_kernel(&|kernel| Key::Kernel(kernel.name, None)),
+        GroupBy::Launch => by_kernel(&|kernel| Key::Kernel(kernel.name, Some(kernel.launch))),
+        GroupBy::Function => {
+            by_kernel(&|k| Key::Label(kernel_name::function(&profile.names[k.name])))
+        }
+        GroupBy::Device => by_stream(&|stream| labels::device(profile, stream.device)),
+        GroupBy::Process => by_stream(&|stream| labels::process(profile, stream.process)),
+        GroupBy::Stream => by_stream(&|stream| labels::stream(profile, stream)),
+    };
+    groups.sort_by(|a, b| order(profile, a).cmp(&order(profile, b)));
+    groups
+}
+
+fn order<'a>(
+    profile: &'a Profile,
+    group: &'a Group<Key>,
+) -> (Reverse<i64>, &'a str, Option<Launch>) {
+    let total = Reverse(group.total.total_ns);
+    match &group.key {
+        Key::Kernel(name, launch) => (total, &profile.names[*name], *launch),
+        Key::Label(label) => (total, label, None),
+    }
+}

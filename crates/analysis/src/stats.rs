@@ -1,0 +1,125 @@
+//! The one statistics module.
+
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (count, sum) = values.into_iter().fold((0, 0.0), |(n, sum), value| (n + 1, sum + value));
+    (count > 0).then(|| sum / f64::from(count))
+}
+
+/// The middle value, or the mean of the middle two.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    let upper = *values.get(values.len() / 2)?;
+    Some(f64::midpoint(values[(values.len() - 1) / 2], upper))
+}
+
+/// The value at which half of the weight is reached, from (value, weight) pairs.
+pub fn weighted_median(mut values: Vec<(f64, f64)>) -> Option<f64> {
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut remaining = values.iter().map(|value| value.1).sum::<f64>() / 2.0;
+    values.into_iter().find_map(|(value, weight)| {
+        remaining -= weight;
+        (remaining <= 0.0).then_some(value)
+    })
+}
+
+/// Order statistics of durations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Distribution {
+    pub min_ns: i64,
+    pub median_ns: i64,
+    /// The smallest duration that 95% of the values do not exceed.
+    pub p95_ns: i64,
+    pub max_ns: i64,
+}
+
+impl Distribution {
+    /// Takes linear time, and reorders `durations`.
+    pub fn of(durations: &mut [i64]) -> Option<Self> {
+        let count = durations.len();
+        let tail_at = (count * 95).div_ceil(100).checked_sub(1)?;
+        let (_, &mut p95_ns, tail) = durations.select_nth_unstable(tail_at);
+        let max_ns = tail.iter().copied().max().unwrap_or(p95_ns);
+        let (head, &mut upper, _) = durations[..=tail_at].select_nth_unstable(count / 2);
+        let lower = head.iter().copied().max().filter(|_| count.is_multiple_of(2)).unwrap_or(upper);
+        let min_ns = head.iter().copied().min().unwrap_or(upper);
+        Some(Self { min_ns, median_ns: i64::midpoint(lower, upper), p95_ns, max_ns })
+    }
+}
+
+/// How many standard errors a two-sided test at level `alpha` needs: Student's t, or the normal
+/// distribution where the variance is taken as known.
+pub fn critical_value(alpha: f64, degrees_of_freedom: Option<f64>) -> f64 {
+    let probability = 1.0 - alpha / 2.0;
+    match degrees_of_freedom.and_then(|freedom| StudentsT::new(0.0, 1.0, freedom).ok()) {
+        Some(students) => students.inverse_cdf(probability),
+        None => Normal::standard().inverse_cdf(probability),
+    }
+}
+
+/// The p-value of Mood's median test, with ties counted below the median and Yates' correction,
+/// as in SciPy's `median_test`.
+pub fn moods_median_test(a: &[f64], b: &[f64]) -> f64 {
+    let Some(grand_median) = median(a.iter().chain(b).copied()) else { return 1.0 };
+    let above =
+        |sample: &[f64]| sample.iter().filter(|&&value| value > grand_median).count() as f64;
+    let (n, m) = (a.len() as f64, b.len() as f64);
+    let (all, all_above) = (n + m, above(a) + above(b));
+    if a.is_empty() || b.is_empty() || all_above == 0.0 {
+        return 1.0;
+    }
+    let excess = ((above(a) - all_above * n / all).abs() - 0.5).max(0.0);
+    let chi_squared = excess.powi(2) * all.powi(3) / (n * m * all_above * (all - all_above));
+    statrs::function::erf::erfc((chi_squared / 2.0).sqrt())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_statistics_of_small_samples() {
+        let of = |values: &[i64]| {
+            Distribution::of(&mut values.to_vec())
+                .map(|d| [d.min_ns, d.median_ns, d.p95_ns, d.max_ns])
+        };
+        assert_eq!(of(&[]), None);
+        assert_eq!(of(&[7]), Some([7, 7, 7, 7]));
+        assert_eq!(of(&[30, 10]), Some([10, 20, 30, 30]));
+        assert_eq!(
+            of(&(1..=100).rev().map(|n| n * 10).collect::<Vec<_>>()),
+            Some([10, 505, 950, 1000])
+        );
+    }
+
+    #[test]
+    fn critical_values_match_the_tables() {
+        assert!((critical_value(0.05, None) - 1.960).abs() < 1e-3);
+        assert!((critical_value(0.05, Some(4.0)) - 2.776).abs() < 1e-3);
+        assert!((critical_value(0.001, Some(2.0)) - 31.599).abs() < 1e-2);
+    }
+
+    #[test]
+    fn moods_test_gives_scipys_p_values() {
+        let range = |from: i32, to: i32| (from..=to).map(f64::from).collect::<Vec<_>>();
+        let tied_a = vec![5.0, 5.0, 5.0, 6.0, 6.0, 6.0, 6.0, 7.0];
+        let tied_b = vec![6.0, 6.0, 7.0, 7.0, 7.0, 8.0, 8.0, 8.0, 9.0, 9.0];
+        for (a, b, expected) in [
+            (vec![123456.0], vec![123456.0], 1.0),
+            (vec![100.0], vec![200.0], 1.0),
+            (range(1, 3), range(11, 13), 1.0247e-1),
+            (range(1, 4), range(11, 14), 3.3895e-2),
+            (range(1, 5), range(11, 15), 1.1412e-2),
+            (range(100, 109), range(200, 209), 5.6994e-5),
+            (range(1, 10), range(4, 13), 3.6869e-1),
+            (tied_a, tied_b, 1.7706e-2),
+            (vec![5.0; 4], vec![6.0; 10], 1.0),
+            (vec![], vec![1.0, 2.0], 1.0),
+        ] {
+            let p = moods_median_test(&a, &b);
+            assert!((p / expected - 1.0).abs() < 1e-4, "{a:?} {b:?}: {p}");
+        }
+    }
+}
