@@ -1,0 +1,203 @@
+//! The ranked kernel table.
+
+use analysis::grouping::Key;
+use analysis::kernels::{Group, Total};
+use model::kernel_name::{self, printable};
+use model::{Launch, Profile};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::terminal::Terminal;
+use crate::units::{self, counted, duration, percent};
+use crate::{Note, Omitted};
+
+const MAX_LABEL_CHARS: usize = 160;
+const MAX_FULL_NAME_CHARS: usize = 2000;
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct KernelsAnswer {
+    pub summary: String,
+    pub format: String,
+    /// In the whole profile, whatever the filter.
+    pub dispatches: u64,
+    /// The sum of all kernel durations. Kernels that overlap each count in full.
+    pub kernel_time_ns: Option<i64>,
+    /// The GPUs that ran a kernel.
+    pub device_count: usize,
+    /// Largest total first.
+    pub kernels: Vec<KernelRow>,
+    pub omitted: Option<Omitted>,
+    pub notes: Vec<Note>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct KernelRow {
+    /// The same in every run. Absent where a row is not one kernel.
+    pub id: Option<String>,
+    pub name: String,
+    /// Given when a filter leaves at most three rows.
+    pub full_name: Option<String>,
+    pub calls: u64,
+    pub total_ns: Option<i64>,
+    /// Fraction of `kernel_time_ns`.
+    pub share: Option<f64>,
+    pub median_ns: Option<i64>,
+    pub p95_ns: Option<i64>,
+    pub max_ns: Option<i64>,
+    pub launch: Option<LaunchView>,
+}
+
+/// Register counts are as the profiler reported them.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LaunchView {
+    /// Workgroups (CUDA blocks) per axis.
+    pub workgroups: Option<Vec<u32>>,
+    pub workgroup_size: Option<Vec<u32>>,
+    /// LDS or shared memory per workgroup.
+    pub lds_bytes: Option<u32>,
+    /// Scratch or local memory per work-item.
+    pub scratch_bytes: Option<u32>,
+    /// Registers per thread on NVIDIA.
+    pub vgprs: Option<u16>,
+    pub agprs: Option<u16>,
+    pub sgprs: Option<u16>,
+}
+
+impl From<Launch> for LaunchView {
+    fn from(launch: Launch) -> Self {
+        Self {
+            workgroups: launch.shape.map(|shape| shape.workgroups.into()),
+            workgroup_size: launch.shape.map(|shape| shape.workgroup_size.into()),
+            lds_bytes: launch.lds_bytes,
+            scratch_bytes: launch.scratch_bytes,
+            vgprs: launch.registers.vgprs,
+            agprs: launch.registers.agprs,
+            sgprs: launch.registers.sgprs,
+        }
+    }
+}
+
+impl LaunchView {
+    /// Each property's name, with its value if known.
+    pub fn properties(&self) -> [(&'static str, Option<String>); 7] {
+        let axes = |axes: &Vec<u32>| {
+            let used = axes.iter().rposition(|&size| size != 1).unwrap_or(0);
+            axes.iter().take(used + 1).map(u32::to_string).collect::<Vec<_>>().join("×")
+        };
+        [
+            ("workgroups", self.workgroups.as_ref().map(axes)),
+            ("workgroup size", self.workgroup_size.as_ref().map(axes)),
+            ("VGPRs", self.vgprs.map(|count| count.to_string())),
+            ("AGPRs", self.agprs.map(|count| count.to_string())),
+            ("SGPRs", self.sgprs.map(|count| count.to_string())),
+            ("LDS bytes", self.lds_bytes.map(|bytes| bytes.to_string())),
+            ("scratch bytes", self.scratch_bytes.map(|bytes| bytes.to_string())),
+        ]
+    }
+}
+
+impl KernelRow {
+    pub fn of(
+        profile: &Profile,
+        group: &Group<Key>,
+        kernel_time_ns: i64,
+        with_full_name: bool,
+    ) -> Self {
+        let Group { key, total, distribution } = group;
+        let row = Self {
+            calls: total.calls,
+            total_ns: Some(total.total_ns),
+            share: Some(units::share(total.total_ns, kernel_time_ns)),
+            median_ns: Some(distribution.median_ns),
+            p95_ns: Some(distribution.p95_ns),
+            max_ns: Some(distribution.max_ns),
+            ..Self::default()
+        };
+        match key {
+            Key::Label(label) => Self { name: printable(label, MAX_LABEL_CHARS), ..row },
+            Key::Kernel(name, launch) => {
+                let name = &profile.names[*name];
+                Self {
+                    id: Some(kernel_name::id(name)),
+                    name: kernel_name::short(name),
+                    full_name: with_full_name.then(|| printable(name, MAX_FULL_NAME_CHARS)),
+                    launch: launch.map(LaunchView::from),
+                    ..row
+                }
+            }
+        }
+    }
+}
+
+/// One sentence on the whole profile.
+pub fn overview(total: Total, kernel_names: usize, devices: usize) -> String {
+    if total.calls == 0 {
+        return "The profile holds no kernel dispatches. If the program used a GPU, its kernels ran \
+                in another process, or kernel tracing was off."
+            .into();
+    }
+    format!(
+        "{} of {} took {} on {}.",
+        counted(total.calls as usize, "dispatch"),
+        counted(kernel_names, "kernel"),
+        duration(total.total_ns as f64),
+        counted(devices, "GPU")
+    )
+}
+
+pub fn leader(row: &KernelRow) -> String {
+    let share = row.share.map(|share| format!("{} in ", percent(share))).unwrap_or_default();
+    format!("The largest is {}, with {share}{}.", row.name, counted(row.calls as usize, "call"))
+}
+
+impl KernelsAnswer {
+    pub fn text(&self, terminal: Terminal) -> String {
+        let time = |ns: Option<i64>| ns.map_or("-".into(), |ns| duration(ns as f64));
+        let row = |kernel: &KernelRow| {
+            let share = kernel.share.map_or("-".into(), |share| terminal.share(share));
+            let mut cells = vec![
+                share,
+                time(kernel.total_ns),
+                units::count(kernel.calls),
+                time(kernel.median_ns),
+            ];
+            if terminal.is_wide() {
+                cells.extend([
+                    time(kernel.p95_ns),
+                    time(kernel.max_ns),
+                    kernel.id.clone().unwrap_or("-".into()),
+                ]);
+            }
+            let name = std::iter::once([cells.clone(), vec![kernel.name.clone()]].concat());
+            // A launch goes on lines of its own, so that cutting the name cannot hide it.
+            let known: Vec<String> = (kernel.launch.iter().flat_map(LaunchView::properties))
+                .filter_map(|(name, value)| Some(format!("{name} {}", value?)))
+                .collect();
+            let lines: Vec<_> = known
+                .chunks(if terminal.is_wide() { 4 } else { 2 })
+                .map(|part| part.join(", "))
+                .collect();
+            let blank = vec![String::new(); cells.len()];
+            name.chain(
+                lines
+                    .into_iter()
+                    .map(move |line| [blank.clone(), vec![format!("  {line}")]].concat()),
+            )
+        };
+        let header: &[&str] = match terminal.is_wide() {
+            true => &["Share", "Total", "Calls", "Median", "p95", "Max", "Id", "Name"],
+            false => &["Share", "Total", "Calls", "Median", "Name"],
+        };
+        let more = self
+            .omitted
+            .map(|o| format!("{} more: --offset {}\n", units::count(o.count), o.next_offset));
+        terminal.paragraph("", &self.summary)
+            + &terminal.table(header, self.kernels.iter().flat_map(row).collect())
+            + &more.unwrap_or_default()
+            + &terminal.notes(&self.notes)
+    }
+}

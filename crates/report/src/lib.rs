@@ -1,0 +1,13 @@
+//! Answers and their views. An answer's JSON is the wire contract; text and Markdown are drawn
+//! from the same struct, so they cannot disagree with it.
+
+pub mod comparison;
+pub mod kernels;
+pub mod markdown;
+mod note;
+mod page;
+pub mod terminal;
+pub mod units;
+
+pub use note::{Note, notes_of};
+pub use page::{Budget, Omitted, Page};

@@ -1,0 +1,77 @@
+//! The `bottleneck_*` tools.
+
+use analysis::rules::bottleneck::{
+    Classification, Metrics, Priority, Signature, amdahl_priority, classify,
+};
+use hardware::formulas::ratio;
+use report::units::percent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Call, Result, ToolError};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ClassifyArguments {
+    /// Any of the metrics that are known.
+    metrics: Metrics,
+}
+
+pub(super) fn classify_from_metrics(
+    call: &Call,
+    arguments: ClassifyArguments,
+) -> Result<Classification> {
+    let metrics = arguments.metrics;
+    if metrics.arithmetic_intensity_above_ridge == Some(true)
+        && metrics.arithmetic_intensity_below_ridge == Some(true)
+    {
+        let message =
+            "A kernel cannot be both above and below the ridge. Send only the one that holds.";
+        return Err(ToolError::invalid_argument(message));
+    }
+    Ok(classify(&call.workspace.knowledge.signatures, &metrics))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct LookupArguments {
+    /// compute, memory_bandwidth, memory_transfer, latency, api_overhead, mixed, or a team's own.
+    bottleneck_type: String,
+}
+
+pub(super) fn lookup_signatures(call: &Call, arguments: LookupArguments) -> Result<Signature> {
+    let (signatures, name) = (&call.workspace.knowledge.signatures, &arguments.bottleneck_type);
+    let known = signatures.iter().map(|signature| &*signature.name);
+    let found = signatures.iter().find(|signature| signature.name == *name).cloned();
+    found.ok_or_else(|| ToolError::unknown_name("bottleneck type", name, known))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct AmdahlArguments {
+    /// The kernel's share of the run, as a fraction from 0 to 1.
+    #[schemars(range(min = 0, max = 1))]
+    execution_time_pct: f64,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+pub(super) struct AmdahlAnswer {
+    /// High from a share of 0.10, medium from 0.05.
+    priority: Priority,
+    rationale: String,
+    /// The run's speed-up if this part took no time. Absent when it is the whole run.
+    max_speedup: Option<f64>,
+}
+
+pub(super) fn prioritize_by_amdahl(_: &Call, arguments: AmdahlArguments) -> Result<AmdahlAnswer> {
+    let share = arguments.execution_time_pct;
+    let max_speedup = ratio(1.0, 1.0 - share);
+    let rationale = match max_speedup {
+        Some(most) => format!(
+            "At {} of the run, halving it makes the run {:.2} times as fast, and nothing can give more than {most:.2}.",
+            percent(share),
+            1.0 / (1.0 - share / 2.0)
+        ),
+        None => "It is the whole run, so any speed-up of it is the run's.".into(),
+    };
+    Ok(AmdahlAnswer { priority: amdahl_priority(share), rationale, max_speedup })
+}

@@ -1,0 +1,102 @@
+//! `regression_compare_runs`.
+
+use std::sync::Arc;
+
+use analysis::compare::{RunSample, compare};
+use model::Parts;
+use report::comparison::{ComparisonAnswer, Inputs};
+use report::{Note, notes_of};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Call, Result, ToolError};
+
+const DEFAULT_THRESHOLD_PERCENT: f64 = 3.0;
+const MAX_NOTES_PER_SIDE: usize = 4;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Arguments {
+    /// The baseline: a profile file in any supported format, or the folder of one run.
+    db_before: String,
+    /// The run to judge.
+    db_after: String,
+    /// The smallest change that matters, in percent. Default 3.
+    #[schemars(range(min = 0, max = 1000))]
+    threshold_pct: Option<f64>,
+    /// More runs of the baseline.
+    #[serde(default)]
+    #[schemars(length(max = 99))]
+    before_repeats: Vec<String>,
+    /// More runs of the changed program.
+    #[serde(default)]
+    #[schemars(length(max = 99))]
+    after_repeats: Vec<String>,
+    /// Kernels to return. Default 15.
+    #[schemars(range(min = 1))]
+    limit: Option<u32>,
+    /// Kernels to skip.
+    offset: Option<u32>,
+}
+
+pub(super) fn compare_runs(call: &Call, arguments: Arguments) -> Result<ComparisonAnswer> {
+    let before = Side::load(call, "before", &arguments.db_before, &arguments.before_repeats)?;
+    let after = Side::load(call, "after", &arguments.db_after, &arguments.after_repeats)?;
+    let inputs = Inputs {
+        before: &before.samples(),
+        after: &after.samples(),
+        threshold: arguments.threshold_pct.unwrap_or(DEFAULT_THRESHOLD_PERCENT) / 100.0,
+        notes: [before.notes.as_slice(), &after.notes].concat(),
+    };
+    let comparison = compare(inputs.before, inputs.after, inputs.threshold).ok_or_else(|| {
+        ToolError::new("no_kernels", "A side has no kernel time apart from warm-up.")
+    })?;
+    let page = call.page(arguments.limit, arguments.offset);
+    Ok(ComparisonAnswer::of(&comparison, &inputs).with_kernels(&comparison, &inputs, page))
+}
+
+/// The distinct runs of one side. Each is reduced as it loads, so repeats do not pile up in memory.
+struct Side {
+    runs: Vec<Arc<RunSample>>,
+    notes: Vec<Note>,
+}
+
+impl Side {
+    fn load(call: &Call, name: &str, first: &str, repeats: &[String]) -> Result<Self> {
+        let mut side = Self { runs: Vec::new(), notes: Vec::new() };
+        let repeats =
+            repeats.iter().enumerate().map(|(at, path)| (format!("{name}_repeats[{at}]"), &**path));
+        for (argument, path) in [(format!("db_{name}"), first)].into_iter().chain(repeats) {
+            let loaded =
+                call.load(path, Parts::LAUNCHES).map_err(|error| error.in_argument(&argument))?;
+            let sample = loaded.derive("", RunSample::of);
+            if sample.total_ns() <= 0.0 {
+                let message =
+                    format!("{path} holds no kernel time, so there is nothing to compare.");
+                return Err(ToolError::new("no_kernels", message).in_argument(&argument));
+            }
+            // A copy would pass for a perfectly repeatable run, and shrink the noise to nothing.
+            if side.runs.contains(&sample) {
+                let message =
+                    format!("{argument} is identical to an earlier run and was left out.");
+                side.notes.push(Note::new("duplicate_run", message));
+                continue;
+            }
+            side.runs.push(sample);
+            let notes = notes_of(&loaded.profile, Parts::LAUNCHES).into_iter();
+            side.notes.extend(
+                notes.map(|note| Note::new(&note.code, format!("{argument}: {}", note.message))),
+            );
+        }
+        if side.notes.len() > MAX_NOTES_PER_SIDE {
+            let rest = side.notes.split_off(MAX_NOTES_PER_SIDE).len();
+            let message =
+                format!("{rest} more notes on the {name} side; profile_kernels shows each run's.");
+            side.notes.push(Note::new("more_notes", message));
+        }
+        Ok(side)
+    }
+
+    fn samples(&self) -> Vec<&RunSample> {
+        self.runs.iter().map(|run| &**run).collect()
+    }
+}

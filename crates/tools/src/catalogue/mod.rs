@@ -1,0 +1,131 @@
+//! Every tool, in the order that clients list them.
+
+mod bottleneck;
+mod compare;
+mod kernels;
+mod list;
+mod metrics;
+mod pragma;
+
+use crate::Tool;
+use crate::ToolClass::ReadOnly;
+
+pub(crate) fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new(
+            "profile_list",
+            ReadOnly,
+            "Find profiles",
+            "Use to find the GPU profiles in a folder and its subfolders. Lists each with its \
+             format, and says why a broken one cannot be read.",
+            list::profile_list,
+        ),
+        Tool::new(
+            "profile_kernels",
+            ReadOnly,
+            "Rank kernels by GPU time",
+            "Use to see where GPU time goes. Ranks kernels, or groups of them, by total time, with \
+             calls, share, median and tail.",
+            kernels::profile_kernels,
+        ),
+        Tool::new(
+            "regression_compare_runs",
+            ReadOnly,
+            "Compare two runs",
+            "Use to decide whether a change helped. Compares two profiles and gives a verdict that \
+             allows for run-to-run noise, with intervals and the causes of the change. Pass repeats \
+             of each side to measure the noise.",
+            compare::compare_runs,
+        ),
+        Tool::new(
+            "regression_identify_hot_kernels",
+            ReadOnly,
+            "List the hot kernels",
+            "Use to list the kernels that a comparison gates on: the largest that together take 80% \
+             of kernel time, and any with 3% or more.",
+            kernels::identify_hot_kernels,
+        ),
+        Tool::new(
+            "bottleneck_classify_from_metrics",
+            ReadOnly,
+            "Classify a bottleneck",
+            "Use when you already have a kernel's metrics and want the bottleneck type, with the \
+             rules that passed, failed or lacked data. Every `_pct` metric is a fraction from 0 to \
+             1. Leave out what is unknown.",
+            bottleneck::classify_from_metrics,
+        ),
+        Tool::new(
+            "bottleneck_lookup_signatures",
+            ReadOnly,
+            "Show a bottleneck's rules",
+            "Use to see the rules that define a bottleneck type, and what to try against it.",
+            bottleneck::lookup_signatures,
+        ),
+        Tool::new(
+            "bottleneck_prioritize_by_amdahl",
+            ReadOnly,
+            "Prioritise by Amdahl's law",
+            "Use to decide whether a kernel is worth optimising, given its share of the run.",
+            bottleneck::prioritize_by_amdahl,
+        ),
+        Tool::new(
+            "metrics_compute_gpu_utilization",
+            ReadOnly,
+            "Compute GPU utilisation",
+            "Use to turn two AMD counters into the fraction of cycles in which the GPU was busy.",
+            metrics::gpu_utilization,
+        ),
+        Tool::new(
+            "metrics_compute_l1_miss_rate",
+            ReadOnly,
+            "Compute the L1 miss rate",
+            "Use to turn two AMD counters into the fraction of vector L1 reads that went to L2.",
+            metrics::l1_miss_rate,
+        ),
+        Tool::new(
+            "metrics_compute_l2_hit_rate",
+            ReadOnly,
+            "Compute the L2 hit rate",
+            "Use to turn two AMD counters into the fraction of L2 requests that hit.",
+            metrics::l2_hit_rate,
+        ),
+        Tool::new(
+            "metrics_compute_hbm_bandwidth",
+            ReadOnly,
+            "Compute memory bandwidth",
+            "Use to turn FETCH_SIZE, WRITE_SIZE and a duration into the bandwidth beyond L2.",
+            metrics::hbm_bandwidth,
+        ),
+        Tool::new(
+            "metrics_compute_latency",
+            ReadOnly,
+            "Compute memory latency",
+            "Use to turn accumulated level counters into mean vector-memory and LDS latency in \
+             cycles. Each latency needs its own accumulator.",
+            metrics::latency,
+        ),
+        Tool::new(
+            "pragma_lookup_pragmas",
+            ReadOnly,
+            "List loop pragmas",
+            "Use to list the Clang loop pragmas worth trying in HIP kernels, or all of them with \
+             the reasons for rejecting the rest.",
+            pragma::lookup_pragmas,
+        ),
+        Tool::new(
+            "pragma_explain_pragma",
+            ReadOnly,
+            "Explain a loop pragma",
+            "Use to learn one pragma's syntax, its effect on AMD GPUs and when it is suggested.",
+            pragma::explain_pragma,
+        ),
+        Tool::new(
+            "pragma_suggest_pragmas_for_kernel",
+            ReadOnly,
+            "Suggest loop pragmas",
+            "Use to pick loop pragmas for a hot HIP kernel from what you know of its loop and \
+             registers. Says why when there is none.",
+            pragma::suggest_pragmas_for_kernel,
+        ),
+    ]
+}

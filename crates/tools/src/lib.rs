@@ -1,0 +1,27 @@
+//! The tools, and what they run in: the path policy, the profile cache and the loaded rules.
+//!
+//! A tool is a typed function plus one entry in [`Registry::standard`]. The entry yields the MCP
+//! descriptor, argument checking, dispatch and the page `docs/tools.md`.
+
+mod arguments;
+mod cache;
+mod catalogue;
+mod error;
+mod knowledge;
+mod loaded;
+mod reference;
+mod registry;
+mod roots;
+mod schema;
+mod workspace;
+
+pub use cache::CacheLimits;
+pub use error::ToolError;
+pub use import::Watch;
+pub use knowledge::Knowledge;
+pub use registry::{Registry, Tool, ToolClass};
+pub use report::Budget;
+pub use roots::Roots;
+pub use workspace::{Call, Workspace};
+
+pub type Result<T, E = ToolError> = std::result::Result<T, E>;

@@ -1,0 +1,129 @@
+//! Tools as values: a class, two schemas and a function from JSON to JSON.
+
+use std::sync::{Arc, OnceLock};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{Budget, Call, Result, ToolError, arguments, schema};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolClass {
+    /// Changes nothing, runs nothing and reaches no network.
+    ReadOnly,
+    /// Anything else. The server neither lists nor runs these.
+    Execution,
+}
+
+type Object = Map<String, Value>;
+type Function = Box<dyn Fn(&Call, Value) -> Result<Value> + Send + Sync>;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub class: ToolClass,
+    pub title: &'static str,
+    /// Leads with when to use the tool.
+    pub description: &'static str,
+    input_schema: LazySchema,
+    output_schema: LazySchema,
+    function: Function,
+}
+
+/// Built on first use, so that a single call from the command line pays for one schema.
+struct LazySchema(OnceLock<Arc<Object>>, fn() -> Object);
+
+pub struct Registry {
+    tools: Vec<Tool>,
+}
+
+impl Tool {
+    pub fn new<Arguments, Answer>(
+        name: &'static str,
+        class: ToolClass,
+        title: &'static str,
+        description: &'static str,
+        function: fn(&Call, Arguments) -> Result<Answer>,
+    ) -> Self
+    where
+        Arguments: DeserializeOwned + JsonSchema + 'static,
+        Answer: Serialize + JsonSchema + 'static,
+    {
+        let function = move |call: &Call, arguments: Value| {
+            let arguments = serde_path_to_error::deserialize(arguments).map_err(|error| {
+                ToolError::invalid_argument(format!("`{}`: {}.", error.path(), error.inner()))
+            })?;
+            serde_json::to_value(function(call, arguments)?).map_err(ToolError::internal)
+        };
+        Self {
+            name,
+            class,
+            title,
+            description,
+            input_schema: LazySchema(OnceLock::new(), schema::for_input::<Arguments>),
+            output_schema: LazySchema(OnceLock::new(), schema::for_output::<Answer>),
+            function: Box::new(function),
+        }
+    }
+
+    pub fn input_schema(&self) -> Arc<Object> {
+        self.input_schema.get()
+    }
+
+    pub fn output_schema(&self) -> Arc<Object> {
+        self.output_schema.get()
+    }
+
+    /// Runs the tool whatever its class: enforcing the class is the server's job.
+    pub fn call(&self, call: &Call, arguments: Object) -> Result<Value> {
+        let arguments = arguments::check(arguments, &self.input_schema())?;
+        let answer = (self.function)(call, Value::Object(arguments))?;
+        if let Some(field) = null_field(&answer) {
+            return Err(ToolError::internal(format!("`{field}` is not a finite number")));
+        }
+        if call.budget == Budget::Agent && answer.to_string().len() > Budget::MAX_BYTES {
+            let message = format!("The answer exceeds {} bytes. Ask for less.", Budget::MAX_BYTES);
+            return Err(ToolError::new("answer_too_large", message));
+        }
+        Ok(answer)
+    }
+}
+
+impl LazySchema {
+    fn get(&self) -> Arc<Object> {
+        self.0.get_or_init(|| Arc::new(self.1())).clone()
+    }
+}
+
+/// Unknown fields are left out, so a null field can only be a NaN or an infinity.
+fn null_field(value: &Value) -> Option<&str> {
+    match value {
+        Value::Array(items) => items.iter().find_map(null_field),
+        Value::Object(fields) => fields.iter().find_map(|(name, value)| match value {
+            Value::Null => Some(name.as_str()),
+            _ => null_field(value),
+        }),
+        _ => None,
+    }
+}
+
+impl Registry {
+    pub fn standard() -> Self {
+        Self::new(crate::catalogue::tools())
+    }
+
+    pub fn new(tools: Vec<Tool>) -> Self {
+        Self { tools }
+    }
+
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    /// Also takes perfxpert's dotted form, such as `regression.compare_runs`.
+    pub fn find(&self, name: &str) -> Option<&Tool> {
+        let name = name.replacen('.', "_", 1);
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+}

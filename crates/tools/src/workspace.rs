@@ -1,0 +1,46 @@
+//! What tools run in.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use import::{Inventory, Watch};
+use model::Parts;
+use report::{Budget, Page};
+
+use crate::cache::Cache;
+use crate::loaded::Loaded;
+use crate::{CacheLimits, Knowledge, Result, Roots};
+
+/// Shared by every call of a process, whatever its transport.
+pub struct Workspace {
+    pub roots: Roots,
+    pub(crate) knowledge: Knowledge,
+    cache: Cache,
+}
+
+impl Workspace {
+    pub fn new(roots: Roots, knowledge: Knowledge, limits: CacheLimits) -> Self {
+        Self { roots, knowledge, cache: Cache::new(limits) }
+    }
+}
+
+/// One call of one tool.
+pub struct Call<'a> {
+    pub workspace: &'a Workspace,
+    pub watch: Arc<Watch>,
+    pub budget: Budget,
+}
+
+impl Call<'_> {
+    /// The profile at `path` with at least these parts.
+    pub(crate) fn load(&self, path: &str, parts: Parts) -> Result<Arc<Loaded>> {
+        let inventory = Inventory::of(Path::new(path), &self.workspace.roots)?;
+        let loaded = self.workspace.cache.get(inventory, parts, &self.watch)?;
+        self.watch.check()?;
+        Ok(loaded)
+    }
+
+    pub(crate) fn page(&self, limit: Option<u32>, offset: Option<u32>) -> Page {
+        Page { limit, offset, budget: self.budget }
+    }
+}
