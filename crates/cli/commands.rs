@@ -1,0 +1,75 @@
+//! Each command is a tool call and a view of its answer.
+
+use analysis::compare::Verdict;
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use report::comparison::ComparisonAnswer;
+use report::kernels::KernelsAnswer;
+use serde::Deserialize;
+use serde_json::json;
+use tools::{Budget, Registry};
+
+use crate::arguments::{Cli, Command, Compare, Format, Kernels, WorkspaceOptions};
+use crate::runner::{print, print_json, terminal};
+
+pub enum Outcome {
+    Passed,
+    GateFailed,
+}
+
+pub fn run(Cli { command, workspace }: Cli) -> Result<Outcome> {
+    match command {
+        Command::Compare(options) => return compare(&workspace, options),
+        Command::Kernels(options) => kernels(&workspace, options)?,
+        Command::Serve(options) => crate::serve::run(workspace, options)?,
+        Command::Call { tool, arguments } => {
+            let arguments =
+                serde_json::from_str(&arguments).context("the arguments are not valid JSON")?;
+            print_json(&workspace.call(&tool, arguments, Budget::Agent)?)?;
+        }
+        Command::Tools => print(&Registry::standard().reference())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ridgeline", &mut script);
+            print(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(Outcome::Passed)
+}
+
+fn kernels(workspace: &WorkspaceOptions, options: Kernels) -> Result<()> {
+    let Kernels { path, group_by, filter, paging, json } = options;
+    let arguments = json!({
+        "path": path, "group_by": group_by, "filter": filter, "limit": paging.limit, "offset": paging.offset,
+    });
+    let answer = workspace.call("profile_kernels", arguments, Budget::Unlimited)?;
+    if json {
+        print_json(&answer)
+    } else {
+        print(&KernelsAnswer::deserialize(answer)?.text(terminal()))
+    }
+}
+
+fn compare(workspace: &WorkspaceOptions, options: Compare) -> Result<Outcome> {
+    let arguments = json!({
+        "db_before": options.before,
+        "db_after": options.after,
+        "before_repeats": options.before_repeats,
+        "after_repeats": options.after_repeats,
+        "threshold_pct": options.threshold,
+        "limit": options.paging.limit,
+        "offset": options.paging.offset,
+    });
+    let json = workspace.call("regression_compare_runs", arguments, Budget::Unlimited)?;
+    let answer = ComparisonAnswer::deserialize(&json)?;
+    match if options.json { Format::Json } else { options.format } {
+        Format::Text => print(&answer.text(terminal()))?,
+        Format::Markdown => print(&answer.markdown())?,
+        Format::Json => print_json(&json)?,
+    }
+    Ok(if options.gate && answer.verdict == Verdict::Regressed {
+        Outcome::GateFailed
+    } else {
+        Outcome::Passed
+    })
+}
