@@ -44,6 +44,9 @@ pub enum Command {
     Kernels(Kernels),
     /// Decide whether one run is slower than another
     Compare(Compare),
+    /// Work with rocRoller benchmark results
+    #[command(subcommand)]
+    Rrperf(Rrperf),
     /// Run any tool and print its JSON answer
     Call {
         /// A name from `ridgeline tools`
@@ -140,6 +143,47 @@ pub struct Compare {
     pub format: Format,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Rrperf {
+    /// Compare folders of results; the first is the reference
+    Compare(RrperfCompare),
+}
+
+/// The flags keep rrperf's spelling, so that its scripts work unchanged.
+#[derive(Args, serde::Serialize)]
+#[command(rename_all = "snake_case")]
+pub struct RrperfCompare {
+    #[arg(value_name = "DIR", num_args = 2.., required = true, value_hint = ValueHint::DirPath)]
+    directories: Vec<String>,
+    #[arg(long, default_value = "md", value_parser = ["md", "resource_md", "console", "html", "email_html", "gemmdf"])]
+    format: String,
+    /// What labels the runs in a chart
+    #[arg(long, default_value = "timestamp", value_parser = ["timestamp", "commit"])]
+    x_value: String,
+    /// Divide by the earliest run's median
+    #[arg(long)]
+    normalize: bool,
+    /// Start the y axis at 0
+    #[arg(long)]
+    y_zero: bool,
+    /// Draw a line through the medians
+    #[arg(long)]
+    plot_median: bool,
+    /// Draw a line through the minima
+    #[arg(long)]
+    plot_min: bool,
+    /// Draw no box plots
+    #[arg(long)]
+    exclude_boxplot: bool,
+    /// One chart per problem; needs --exclude_boxplot
+    #[arg(long)]
+    group_results: bool,
+    /// Print the answer as JSON
+    #[arg(long)]
+    #[serde(skip)]
     pub json: bool,
 }
 

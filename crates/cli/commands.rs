@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tools::{Budget, Registry};
 
-use crate::arguments::{Cli, Command, Compare, Format, Kernels, WorkspaceOptions};
+use crate::arguments::{Cli, Command, Compare, Format, Kernels, Rrperf, WorkspaceOptions};
 use crate::runner::{print, print_json, terminal};
 
 pub enum Outcome {
@@ -26,6 +26,13 @@ pub fn run(Cli { command, workspace }: Cli) -> Result<Outcome> {
             let arguments =
                 serde_json::from_str(&arguments).context("the arguments are not valid JSON")?;
             print_json(&workspace.call(&tool, arguments, Budget::Agent)?)?;
+        }
+        Command::Rrperf(Rrperf::Compare(options)) => {
+            let answer = workspace.call("rrperf_compare", json!(options), Budget::Unlimited)?;
+            match answer["report"].as_str() {
+                Some(report) if !options.json => print(&format!("{report}\n"))?,
+                _ => print_json(&answer)?,
+            }
         }
         Command::Tools => print(&Registry::standard().reference())?,
         Command::Completions { shell } => {

@@ -14,6 +14,10 @@ impl Budget {
     pub const DEFAULT_BYTES: usize = 10_000;
     pub const MAX_BYTES: usize = 30_000;
 
+    pub fn allows(self, bytes: usize, answer: &impl Serialize) -> bool {
+        self == Self::Unlimited || serde_json::to_vec(answer).is_ok_and(|json| json.len() <= bytes)
+    }
+
     /// Builds the answer with as many of `rows` as fit in `bytes`.
     pub fn fit<T: Serialize>(self, bytes: usize, mut rows: usize, build: impl Fn(usize) -> T) -> T {
         if self == Self::Agent {

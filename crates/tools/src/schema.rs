@@ -53,7 +53,7 @@ fn normalize(schema: &mut Schema) {
         *description = description.replace('\n', " ");
     }
     schema.retain(|key, value| match key.as_str() {
-        "title" | "format" | "default" => false,
+        "title" | "format" | "default" | "readOnly" => false,
         "additionalProperties" => value.is_object(),
         _ => true,
     });

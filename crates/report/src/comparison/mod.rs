@@ -47,7 +47,7 @@ pub struct ComparisonAnswer {
     pub notes: Vec<Note>,
 }
 
-/// Fractions; negative is faster. All intervals of an answer hold together with 95% confidence.
+/// Fractions; negative is faster. The interval has a confidence of 97% or more.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub delta: f64,

@@ -6,6 +6,7 @@ mod kernels;
 mod list;
 mod metrics;
 mod pragma;
+mod rrperf;
 
 use crate::Tool;
 use crate::ToolClass::ReadOnly;
@@ -126,6 +127,14 @@ pub(crate) fn tools() -> Vec<Tool> {
             "Use to pick loop pragmas for a hot HIP kernel from what you know of its loop and \
              registers. Says why when there is none.",
             pragma::suggest_pragmas_for_kernel,
+        ),
+        Tool::new(
+            "rrperf_compare",
+            ReadOnly,
+            "Compare rocRoller results",
+            "Use to compare folders of rocRoller rrperf benchmark results (YAML). Reports \
+             significant timing changes and changed register or LDS use.",
+            rrperf::compare,
         ),
     ]
 }
