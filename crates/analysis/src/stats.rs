@@ -49,6 +49,64 @@ impl Distribution {
     }
 }
 
+/// Exact sums of durations, so that the order of the values cannot change a result.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sums {
+    pub count: u64,
+    pub total: i128,
+    squares: u128,
+}
+
+impl Sums {
+    #[inline]
+    pub fn add(&mut self, value: i64) {
+        self.count += 1;
+        self.total += i128::from(value);
+        self.squares = self.squares.saturating_add(u128::from(value.unsigned_abs()).pow(2));
+    }
+
+    pub fn of(values: impl IntoIterator<Item = i64>) -> Self {
+        let mut sums = Self::default();
+        values.into_iter().for_each(|value| sums.add(value));
+        sums
+    }
+
+    /// Takes out values that were added.
+    pub fn without(self, values: &[i64]) -> Self {
+        let part = Self::of(values.iter().copied());
+        Self {
+            count: self.count - part.count,
+            total: self.total - part.total,
+            squares: self.squares - part.squares,
+        }
+    }
+
+    pub fn mean(self) -> f64 {
+        self.total as f64 / self.count.max(1) as f64
+    }
+
+    /// The sample variance; 0 for fewer than two values.
+    pub fn variance(self) -> f64 {
+        let deviations = self.squares as f64 - self.total as f64 * self.mean();
+        if self.count < 2 { 0.0 } else { deviations.max(0.0) / (self.count - 1) as f64 }
+    }
+}
+
+/// The mean without the lowest and highest fifth, and its variance by Tukey and McLaughlin's
+/// Winsorized estimate. Reorders `values`.
+pub fn trimmed_mean(values: &mut [i64]) -> (f64, f64) {
+    let (count, cut) = (values.len(), values.len() / 5);
+    if count == 0 {
+        return (0.0, 0.0);
+    }
+    let high = *values.select_nth_unstable(count - 1 - cut).1;
+    let low = *values[..count - cut].select_nth_unstable(cut).1;
+    let kept = Sums::of(values[cut..count - cut].iter().copied());
+    let mut winsorized = kept;
+    (0..cut).flat_map(|_| [low, high]).for_each(|value| winsorized.add(value));
+    (kept.mean(), winsorized.variance() * count as f64 / (kept.count as f64).powi(2))
+}
+
 /// How many standard errors a two-sided test at level `alpha` needs: Student's t, or the normal
 /// distribution where the variance is taken as known.
 pub fn critical_value(alpha: f64, degrees_of_freedom: Option<f64>) -> f64 {
@@ -92,6 +150,13 @@ mod tests {
             of(&(1..=100).rev().map(|n| n * 10).collect::<Vec<_>>()),
             Some([10, 505, 950, 1000])
         );
+    }
+
+    #[test]
+    fn the_trimmed_mean_ignores_the_tails() {
+        let (mean, variance) = trimmed_mean(&mut [1000, 2, 3, 4, 0]);
+        assert_eq!(mean, 3.0);
+        assert!((variance - 5.0 / 9.0).abs() < 1e-12);
     }
 
     #[test]

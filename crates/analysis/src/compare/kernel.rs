@@ -95,11 +95,14 @@ pub(super) fn steady_series(row: &Row, before_count: usize) -> Series {
     })
 }
 
-/// The geometric mean of the calls in each run.
+/// The mean call in each run, without the slowest and fastest.
 pub(super) fn typical_call_series(row: &Row, before_count: usize) -> Series {
     series(row, before_count, |Scaled { sample, .. }| {
-        let ns = (sample.log_sum / sample.calls).exp();
-        Measure::new(ns, sample.log_variance * (ns / sample.calls).powi(2), 1.0)
+        Measure::new(
+            sample.typical_ns / sample.calls,
+            sample.typical_variance / sample.calls.powi(2),
+            1.0,
+        )
     })
 }
 

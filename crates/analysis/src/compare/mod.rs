@@ -151,8 +151,9 @@ fn judge_kernels(
 ) {
     let hot = hot_count(kernels.iter().map(|kernel| kernel.totals_ns().0));
     let runs = rows.first().map_or(0, |row| row.runs.len());
-    // Each hot kernel is tested twice: on its total and on its typical call.
-    let alpha = HOT_KERNELS_ALPHA / (2 * hot.max(1)) as f64;
+    // Each hot kernel is tested twice, on its total and on its typical call, but only a slowdown
+    // gives a verdict, so each test spends half of its two-sided level.
+    let alpha = HOT_KERNELS_ALPHA / hot.max(1) as f64;
     let in_every_run = |(row, _): &(&Row, _)| row.runs.iter().all(Option::is_some);
     let pool: Vec<&Series> =
         rows.iter().zip(series).filter(in_every_run).map(|pair| pair.1).collect();

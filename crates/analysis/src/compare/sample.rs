@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 
 use model::{Dispatch, HashMap, Id, Launch, NameId, Profile, Span, Timing};
+use rayon::prelude::*;
+
+use crate::stats::{Sums, trimmed_mean};
 
 /// At most this many of a kernel's first calls can be warm-up...
 const WARM_UP_CALLS: usize = 3;
@@ -12,8 +15,6 @@ const WARM_UP_MIN_CALLS: u64 = 10;
 const WARM_UP_DEVIATIONS: f64 = 4.0;
 const WARM_UP_SHARE: f64 = 0.25;
 
-/// Logarithms are summed in fixed point, so that the order of the rows cannot change the result.
-const LOG_UNIT: f64 = (1 << 24) as f64;
 const LOOP_SLICES: u32 = u8::BITS;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,9 +37,10 @@ pub struct KernelSample {
     /// How much `steady_ns` would vary from sampling alone, in ns². Calls are compared only with
     /// others of the same launch configuration, so a fixed mix of sizes is not taken for noise.
     pub variance: f64,
-    /// The sum of the calls' logarithms and its variance. Rare slow calls barely move it.
-    pub log_sum: f64,
-    pub log_variance: f64,
+    /// The total if every call took its configuration's trimmed mean, which rare slow calls do not
+    /// move, and its variance.
+    pub typical_ns: f64,
+    pub typical_variance: f64,
     pub max_ns: f64,
     /// Whether it runs throughout the program's main loop, rather than in set-up.
     pub recurs: bool,
@@ -52,6 +54,10 @@ impl RunSample {
         for dispatch in &profile.dispatches {
             configurations[dispatch.kernel.index()].add(dispatch);
         }
+        let trim = |calls: &mut Calls| {
+            calls.typical = trimmed_mean(&mut std::mem::take(&mut calls.durations_ns))
+        };
+        configurations.par_iter_mut().for_each(trim);
         let mut by_name: HashMap<NameId, Vec<(Launch, &Calls)>> = HashMap::default();
         for ((_, kernel), calls) in profile.kernels.iter().zip(&configurations) {
             if calls.sums.count > 0 {
@@ -122,22 +128,22 @@ fn loop_slices(profile: &Profile, busiest: NameId) -> Vec<u8> {
 struct Calls {
     sums: Sums,
     max_ns: i64,
+    durations_ns: Vec<i64>,
+    /// The trimmed mean and its variance.
+    typical: (f64, f64),
     earliest: [Span; WARM_UP_CALLS],
-}
-
-#[derive(Clone, Copy, Default)]
-struct Sums {
-    count: u64,
-    total: i128,
-    squares: u128,
-    logs: i64,
-    log_squares: i128,
 }
 
 impl Default for Calls {
     fn default() -> Self {
         let never = Span::new(i64::MAX, i64::MAX);
-        Self { sums: Sums::default(), max_ns: 0, earliest: [never; WARM_UP_CALLS] }
+        Self {
+            sums: Sums::default(),
+            max_ns: 0,
+            durations_ns: Vec::new(),
+            typical: (0.0, 0.0),
+            earliest: [never; WARM_UP_CALLS],
+        }
     }
 }
 
@@ -146,6 +152,7 @@ impl Calls {
     fn add(&mut self, dispatch: &Dispatch) {
         let duration_ns = dispatch.span.duration_ns();
         self.sums.add(duration_ns);
+        self.durations_ns.push(duration_ns);
         self.max_ns = self.max_ns.max(duration_ns);
         if dispatch.span < self.earliest[WARM_UP_CALLS - 1] {
             self.earliest[WARM_UP_CALLS - 1] = dispatch.span;
@@ -163,9 +170,8 @@ impl Calls {
             sample.warm_up_ns += self.sums.total as f64 - steady_ns;
         }
         sample.variance += count * steady.variance();
-        sample.log_sum += count * steady.logs as f64 / steady.count as f64 / LOG_UNIT;
-        let log_variance = variance(steady.count, steady.logs as f64, steady.log_squares as f64);
-        sample.log_variance += count * log_variance / LOG_UNIT.powi(2);
+        sample.typical_ns += count * self.typical.0;
+        sample.typical_variance += count.powi(2) * self.typical.1;
         sample.max_ns = sample.max_ns.max(self.max_ns as f64);
         sample.launches.push((launch, self.sums.total as i64));
     }
@@ -181,41 +187,4 @@ impl Calls {
         let slow = first.iter().take_while(|&&ns| ns as f64 > later.mean() + allowance).count();
         self.sums.without(&first[..slow])
     }
-}
-
-impl Sums {
-    #[inline]
-    fn add(&mut self, duration_ns: i64) {
-        let log = ((duration_ns.max(1) as f32).ln() * LOG_UNIT as f32) as i64;
-        self.count += 1;
-        self.total += i128::from(duration_ns);
-        self.squares = self.squares.saturating_add(u128::from(duration_ns.unsigned_abs()).pow(2));
-        self.logs += log;
-        self.log_squares += i128::from(log * log);
-    }
-
-    fn without(self, durations_ns: &[i64]) -> Self {
-        let mut part = Self::default();
-        durations_ns.iter().for_each(|&duration_ns| part.add(duration_ns));
-        Self {
-            count: self.count - part.count,
-            total: self.total - part.total,
-            squares: self.squares - part.squares,
-            logs: self.logs - part.logs,
-            log_squares: self.log_squares - part.log_squares,
-        }
-    }
-
-    fn mean(self) -> f64 {
-        self.total as f64 / self.count as f64
-    }
-
-    fn variance(self) -> f64 {
-        variance(self.count, self.total as f64, self.squares as f64)
-    }
-}
-
-fn variance(count: u64, sum: f64, squares: f64) -> f64 {
-    let count = count as f64;
-    if count < 2.0 { 0.0 } else { ((squares - sum * sum / count) / (count - 1.0)).max(0.0) }
 }

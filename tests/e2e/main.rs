@@ -1,0 +1,20 @@
+//! End-to-end tests of the `ridgeline` binary. Most are a small trace, a tool call and its answer.
+
+#[path = "../client/mod.rs"]
+mod client;
+mod support;
+
+mod arguments;
+mod catalogue;
+mod cli;
+mod compare;
+mod corpus;
+mod folders;
+mod http;
+mod kernels;
+mod rocpd;
+mod roots;
+mod rrperf;
+mod rules;
+mod seeds;
+mod stdio;
