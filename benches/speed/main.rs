@@ -1,1 +1,37 @@
-fn main() {}
+//! Times the release binary against its baselines and prints a Markdown table.
+//!
+//! `cargo bench` runs every section; `cargo bench -- rocpd load` runs some. The seed is fresh each
+//! time unless `RIDGELINE_BENCH_SEED` sets it, in which case the generated files are kept for reuse.
+
+#[path = "../../tests/client/mod.rs"]
+mod client;
+mod compare;
+mod harness;
+mod load;
+mod rocpd;
+
+use harness::Bench;
+
+type Section = (&'static str, fn(&Bench));
+
+const SECTIONS: &[Section] = &[
+    ("rocpd", rocpd::run),
+    ("compare", compare::profiles),
+    ("rrperf", compare::rrperf),
+    ("load", load::run),
+];
+
+fn main() {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let names: Vec<&str> = SECTIONS.iter().map(|section| section.0).collect();
+    assert!(wanted.iter().all(|name| names.contains(&&**name)), "the sections are {names:?}");
+    let bench = Bench::new();
+    println!("Seed {}\n\n| Measure | Result | Target | Met |\n|---|---|---|---|", bench.seed);
+    for (name, run) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            run(&bench);
+            bench.discard_files();
+        }
+    }
+}

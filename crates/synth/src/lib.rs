@@ -7,6 +7,7 @@
 mod kernels;
 mod program;
 pub mod rocpd;
+pub mod rrperf;
 mod run;
 
 pub use kernels::realistic_kernels;
