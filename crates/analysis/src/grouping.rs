@@ -6,7 +6,7 @@ use model::{HashSet, Id, Launch, NameId, Parts, Profile, kernel_name};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::kernels::{Group, Keys};
+use crate::kernels::{Group, Keys, Total};
 use crate::labels;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -62,7 +62,15 @@ pub fn rank(profile: &Profile, by: GroupBy, only: Option<&HashSet<NameId>>) -> V
         kernels().map(|k| only.is_none_or(|only| only.contains(&k.name))).collect();
     let by_kernel = |key: &dyn Fn(&model::Kernel) -> Key| {
         let row = |_, d: &model::Dispatch| Some(d.kernel.index()).filter(|&kernel| kept[kernel]);
-        Keys::new(kernels().map(key)).group(&profile.dispatches, row)
+        let keys = Keys::new(kernels().map(key));
+        if profile.kernel_totals.is_empty() {
+            return keys.group(&profile.dispatches, row);
+        }
+        let totals = profile
+            .kernel_totals
+            .iter()
+            .map(|t| (t.kernel.index(), Total { calls: t.calls, total_ns: t.total_ns }));
+        keys.add_up(totals.filter(|(kernel, _)| kept[*kernel]))
     };
     let by_stream = |label: &dyn Fn(&model::Stream) -> String| {
         let keys = Keys::new(profile.streams.iter().map(|(_, stream)| Key::Label(label(stream))));
@@ -85,8 +93,8 @@ pub fn rank(profile: &Profile, by: GroupBy, only: Option<&HashSet<NameId>>) -> V
 fn order<'a>(
     profile: &'a Profile,
     group: &'a Group<Key>,
-) -> (Reverse<i64>, &'a str, Option<Launch>) {
-    let total = Reverse(group.total.total_ns);
+) -> (Reverse<(i64, u64)>, &'a str, Option<Launch>) {
+    let total = Reverse((group.total.total_ns, group.total.calls));
     match &group.key {
         Key::Kernel(name, launch) => (total, &profile.names[*name], *launch),
         Key::Label(label) => (total, label, None),

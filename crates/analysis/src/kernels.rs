@@ -45,12 +45,17 @@ pub fn totals_by_name(profile: &Profile) -> Vec<(NameId, Total)> {
     for dispatch in &profile.dispatches {
         by_kernel[dispatch.kernel.index()].add(Total::of(dispatch));
     }
+    for total in &profile.kernel_totals {
+        by_kernel[total.kernel.index()].add(Total { calls: total.calls, total_ns: total.total_ns });
+    }
     let mut by_name: HashMap<NameId, Total> = HashMap::default();
     for ((_, kernel), total) in profile.kernels.iter().zip(by_kernel) {
         by_name.entry(kernel.name).or_default().add(total);
     }
     let mut totals: Vec<_> = by_name.into_iter().filter(|(_, total)| total.calls > 0).collect();
-    totals.sort_by_key(|&(name, total)| (Reverse(total.total_ns), &profile.names[name]));
+    totals.sort_by_key(|&(name, total)| {
+        (Reverse((total.total_ns, total.calls)), &profile.names[name])
+    });
     totals
 }
 
@@ -70,7 +75,8 @@ pub fn hot_count(times: impl Iterator<Item = f64> + Clone) -> usize {
 pub struct Group<Key> {
     pub key: Key,
     pub total: Total,
-    pub distribution: Distribution,
+    /// Absent where only totals were recorded.
+    pub distribution: Option<Distribution>,
 }
 
 /// Numbers the distinct keys of a table's rows, so that dispatches are grouped without hashing.
@@ -113,9 +119,20 @@ impl<Key: Clone + Eq + Hash> Keys<Key> {
         let distributions: Vec<_> =
             durations.into_par_iter().map(|mut d| Distribution::of(&mut d)).collect();
         let groups = self.keys.into_iter().zip(totals).zip(distributions);
+        let groups = groups.map(|((key, total), distribution)| Group { key, total, distribution });
+        groups.filter(|group| group.total.calls > 0).collect()
+    }
+
+    /// Like `group`, for (row, total) pairs.
+    pub fn add_up(self, totals: impl Iterator<Item = (usize, Total)>) -> Vec<Group<Key>> {
+        let mut groups: Vec<_> = self
+            .keys
+            .into_iter()
+            .map(|key| Group { key, total: Total::default(), distribution: None })
+            .collect();
+        totals.for_each(|(row, total)| groups[self.slots[row] as usize].total.add(total));
+        groups.retain(|group| group.total.calls > 0);
         groups
-            .filter_map(|((key, total), d)| Some(Group { key, total, distribution: d? }))
-            .collect()
     }
 }
 

@@ -8,9 +8,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use model::Span;
+use model::{Profile, Span};
 
-use crate::InputFile;
+use crate::{InputFile, file_names};
 
 /// What is known about where and when one process was recorded. It never enters the model.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub(crate) struct Origin {
     /// Equal for recordings that the user merged or packaged.
     pub bundle: Option<usize>,
     pub machine: Option<u64>,
+    /// Its times count from its own start, and cannot be laid beside another recording's.
+    pub has_own_clock: bool,
     pub lifetime: Option<Span>,
     pub rank: Option<u32>,
     pub has_kernels: bool,
@@ -31,7 +33,17 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub fn of(file: &InputFile) -> Self {
-        Self { path: file.shown.clone(), ..Self::default() }
+        Self { path: file.shown.clone(), rank: file_names::rank(&file.name()), ..Self::default() }
+    }
+
+    /// For formats that say nothing of the process beyond its kernels.
+    pub fn observed(file: &InputFile, profile: &Profile) -> Self {
+        let spans = profile.dispatches.iter().map(|dispatch| dispatch.span);
+        Self {
+            lifetime: spans.filter(|span| span.start_ns > 0).reduce(Span::hull),
+            has_kernels: !profile.dispatches.is_empty() || !profile.kernel_totals.is_empty(),
+            ..Self::of(file)
+        }
     }
 
     /// The `pmc_N` or `pass_N` folder that rocprofv3 makes for each counter pass.
@@ -60,6 +72,8 @@ pub(crate) fn group(origins: &[&Origin]) -> Result<Vec<Vec<usize>>, &'static str
                 "the same rank appears in several"
             } else if other.first.machine != group.first.machine {
                 "they come from different machines and carry no ranks"
+            } else if other.first.lifetime.is_none() {
+                "they carry no ranks"
             } else {
                 "they did not run at the same time and carry no ranks"
             });

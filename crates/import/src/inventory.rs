@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use model::Note;
 use walkdir::WalkDir;
 
-use crate::{ImportError, Result, package, sqlite};
+use crate::{ImportError, Result, file_names, package, sqlite};
 
 /// Deep enough for `workloads/<name>/<GPU>/pmc_1/<host>/<file>`.
 const MAX_DEPTH: usize = 8;
@@ -66,7 +66,11 @@ impl Inventory {
         if resolved.is_dir() {
             return Self::of_folder(path, MAX_DEPTH, policy);
         }
-        Ok(Self::new(path, Scope::File, vec![InputFile::at(path, policy)?]))
+        let file = InputFile::at(path, policy)?;
+        let companions = file_names::companions(&file.name()).into_iter();
+        let companions =
+            companions.filter_map(|name| InputFile::at(&path.with_file_name(name), policy).ok());
+        Ok(Self::new(path, Scope::File, std::iter::once(file).chain(companions).collect()))
     }
 
     /// Like `of`, but a folder is searched even if it has a package index.

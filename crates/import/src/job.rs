@@ -65,7 +65,6 @@ impl<'a> Job<'a> {
 
     /// Stops a load that was cancelled or has outgrown a limit. Called after every chunk.
     pub(crate) fn check(&self, profile: &Profile) -> Result<()> {
-        self.watch.check()?;
         let too_large = |what: &str, limit| Err(ImportError::TooLarge { what: what.into(), limit });
         if profile.names.longest_bytes() > MAX_NAME_BYTES {
             return too_large("A name in the profile", format!("{MAX_NAME_BYTES} bytes"));
@@ -73,11 +72,16 @@ impl<'a> Job<'a> {
         if profile.event_count() > MAX_EVENTS {
             return too_large("The profile", format!("{MAX_EVENTS} events"));
         }
-        if self.finished_bytes.load(Relaxed) + profile.memory_bytes() > self.max_memory_bytes {
-            let megabytes = self.max_memory_bytes / 1_000_000;
-            return too_large("The loaded profile", format!("{megabytes} MB set by --cache-mb"));
+        self.check_bytes(profile.memory_bytes())
+    }
+
+    /// Like `check`, for records that are not yet in a profile.
+    pub(crate) fn check_bytes(&self, bytes: usize) -> Result<()> {
+        if self.finished_bytes.load(Relaxed) + bytes > self.max_memory_bytes {
+            let limit = format!("{} MB set by --cache-mb", self.max_memory_bytes / 1_000_000);
+            return Err(ImportError::TooLarge { what: "The loaded profile".into(), limit });
         }
-        Ok(())
+        self.watch.check()
     }
 
     /// Counts a finished recording against the memory left for the others.

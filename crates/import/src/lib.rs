@@ -3,16 +3,25 @@
 //! Loading has two steps. [`Inventory::of`] finds the files behind a path without parsing them,
 //! which is enough to tell whether a cached profile is still current. [`load`] reads them.
 
+mod csv;
+mod decimal;
 mod detect;
 mod error;
 mod executions;
+mod file_names;
 mod inventory;
 mod job;
+mod json;
+mod kineto;
+mod nsight;
 mod package;
 mod pipeline;
 mod recordings;
 mod rocm;
 mod rocpd;
+mod rocprof_json;
+mod rocprof_v1;
+mod rpd;
 mod run;
 mod sqlite;
 mod text;

@@ -1,6 +1,8 @@
-//! Vocabulary that all of rocprofv3's output formats share.
+//! Vocabulary that the formats of AMD's profilers share.
 
-use model::{Gpu, HashMap, HostKind, MemoryChange, Profile, Record, SkipReason, TransferKind};
+use model::{
+    Gpu, HashMap, HostKind, MemoryChange, NameId, Note, Profile, Record, SkipReason, TransferKind,
+};
 use serde::Deserialize;
 
 /// An agent's properties, under the names that rocpd and the JSON output both use.
@@ -25,6 +27,7 @@ impl AgentProperties {
             xcds: known(self.num_xcc),
             wave_size: known(self.wave_front_size),
             clock_mhz: known(self.max_engine_clk_fcompute),
+            ..Gpu::default()
         }
     }
 }
@@ -42,6 +45,55 @@ pub(crate) fn transfer_kind(name: &str) -> TransferKind {
     .into_iter()
     .find_map(|(word, kind)| name.contains(word).then_some(kind))
     .unwrap_or(TransferKind::Unknown)
+}
+
+/// What a record of the older tracers is, which put all GPU activity in one table.
+pub(crate) enum Activity {
+    Kernel,
+    Transfer(TransferKind),
+    Bookkeeping,
+}
+
+pub(crate) fn activity_kind(operation: &str) -> Activity {
+    let copies = [
+        "CopyHostTo",
+        "CopyDeviceTo",
+        "CopyBuffer",
+        "CopyImage",
+        "MEMORY_COPY",
+        "FillBuffer",
+        "hcMemcpy",
+        "hsa_async_copy",
+    ];
+    match operation {
+        _ if is_pseudo_kernel(operation) => Activity::Bookkeeping,
+        _ if copies.iter().any(|prefix| operation.starts_with(prefix)) => {
+            Activity::Transfer(transfer_kind(operation))
+        }
+        _ => Activity::Kernel,
+    }
+}
+
+/// Queue bookkeeping that the older tracers list among the kernels.
+#[inline]
+pub(crate) fn is_pseudo_kernel(name: &str) -> bool {
+    matches!(name, "Marker" | "InternalMarker" | "Barrier" | "<barrier packet>")
+}
+
+/// A dispatch whose symbol is missing is kept, under a name made from the symbol's id.
+pub(crate) fn kernel_name(profile: &mut Profile, name: Option<&str>, id: i64) -> NameId {
+    if let Some(name) = name {
+        return profile.kernel_name(name);
+    }
+    profile.note(Note::new(
+        "unknown_kernel",
+        "Some dispatches refer to no kernel symbol, and are named by id.",
+    ));
+    profile.kernel_name(&format!("unknown kernel {id}"))
+}
+
+pub(crate) fn address(hexadecimal: &str) -> Option<i64> {
+    u64::from_str_radix(hexadecimal.trim_start_matches("0x"), 16).ok().map(|address| address as i64)
 }
 
 /// What the records of a tracing domain such as `HIP_RUNTIME_API_EXT` are.
@@ -71,6 +123,7 @@ pub(crate) fn add_allocations(profile: &mut Profile, mut allocations: Vec<Alloca
     let mut live = HashMap::default();
     for Allocation { time_ns, address, action } in allocations {
         let change = match action {
+            _ if !profile.accepts(Record::Allocation, model::Span::new(time_ns, time_ns)) => None,
             AllocationAction::Allocate { bytes, .. } if bytes < 0 => {
                 profile.skip(Record::Allocation, SkipReason::Malformed, 1);
                 None

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use model::{HashMap, HashSet, Host, Note, Profile};
+use model::{HashMap, HashSet, Host, Note, Profile, Rank};
 use rayon::prelude::*;
 
 use crate::executions::{self, Origin};
@@ -23,6 +23,11 @@ pub(crate) struct Piece {
 impl Piece {
     pub fn finish(mut profile: Profile, origin: Origin, job: &Job) -> Result<Self> {
         profile.finish();
+        if let Some(rank) = origin.rank.filter(|_| profile.ranks.is_empty()) {
+            profile.ranks.extend(
+                profile.processes.iter().map(|(id, _)| (id, Rank { rank, world_size: None })),
+            );
+        }
         job.hold(&profile)?;
         Ok(Self { profile, origin })
     }
@@ -45,7 +50,12 @@ pub fn load(inventory: &Inventory, job: &Job) -> Result<Profile> {
 
 fn load_run(inventory: &Inventory, job: &Job) -> Result<Profile> {
     let found = recordings::find(inventory, job.watch)?;
-    let mut failures: Vec<ImportError> = found.broken.into_iter().map(|(_, error)| error).collect();
+    // A report beside its export, or a trace beside the database that it came from, is no loss.
+    let is_lost = |error: &ImportError| {
+        found.recordings.is_empty() || !matches!(error, ImportError::Unsupported { .. })
+    };
+    let mut failures: Vec<ImportError> =
+        found.broken.into_iter().map(|(_, error)| error).filter(is_lost).collect();
     let recordings = found.recordings;
     if recordings.len() > 1 {
         refuse_early(inventory, &recordings, job)?;
@@ -57,10 +67,15 @@ fn load_run(inventory: &Inventory, job: &Job) -> Result<Profile> {
         match result {
             Ok(pieces) => readable.push(pieces),
             Err(error) if error.is_confined_to_file() => failures.push(error),
+            Err(error @ ImportError::Unsupported { .. }) if recordings.len() > 1 => {
+                failures.push(error)
+            }
             Err(error) => return Err(error),
         }
     }
+    let read: usize = readable.iter().map(Vec::len).sum();
     let pieces = distinct(inventory, readable, |piece| &mut piece.origin);
+    let copies = read - pieces.len();
     if pieces.is_empty() {
         let no_profile = ImportError::NoProfile { path: inventory.shown() };
         return Err(failures.into_iter().next().unwrap_or(no_profile));
@@ -73,12 +88,25 @@ fn load_run(inventory: &Inventory, job: &Job) -> Result<Profile> {
         let message = format!("Left out {} file(s) of the run. {first}", failures.len());
         profile.note(Note::new("files_skipped", message));
     }
+    if copies > 0 {
+        let message = format!(
+            "Left out {copies} recording(s) that repeat another, as a merged file and its inputs do."
+        );
+        profile.note(Note::new("duplicate_recording", message));
+    }
     inventory.notes().into_iter().for_each(|note| profile.note(note));
     Ok(profile)
 }
 
 /// Refuses a folder of unrelated runs before paying to read them.
 fn refuse_early(inventory: &Inventory, recordings: &[Recording], job: &Job) -> Result<()> {
+    if recordings
+        .iter()
+        .any(|recording| recording.format.profiler() != recordings[0].format.profiler())
+    {
+        let paths = recordings.iter().map(|recording| &*recording.file.shown);
+        return Err(several_runs(inventory, paths, "different profilers made them"));
+    }
     let peek = |recording: &Recording| recording.origins(job).ok().flatten();
     let origins: Vec<Vec<Origin>> = recordings.par_iter().filter_map(peek).collect();
     let origins = distinct(inventory, origins, |origin| origin);
@@ -142,7 +170,8 @@ fn join(inventory: &Inventory, mut pieces: Vec<Piece>) -> Result<Profile> {
         for member in members {
             let Piece { profile, origin } = &mut pieces[member];
             // Ranks that do not name their machine may each be on another.
-            let machine = origin.machine.ok_or(origin.rank);
+            let machine =
+                (origin.machine.ok_or(origin.rank), origin.has_own_clock.then_some(member));
             let next_host = hosts.len() as Host;
             profile.place(*hosts.entry(machine).or_insert(next_host), member as u32);
             execution.absorb(std::mem::take(profile));

@@ -8,6 +8,7 @@ use crate::{Dispatch, NameId, Names};
 /// `Profile::dispatches` and their time cannot be added to it by accident.
 #[derive(Debug, Default)]
 pub struct CounterPass {
+    /// An empty span means that the time is unknown.
     pub dispatches: Vec<Dispatch>,
     /// One value per dispatch and counter, in that order once the profile is finished.
     pub values: Vec<CounterValue>,

@@ -39,6 +39,16 @@ pub struct Dispatch {
     pub correlation: Correlation,
 }
 
+/// All calls of a kernel, from a file that has only the profiler's summary.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct KernelTotal {
+    pub kernel: KernelId,
+    pub calls: u64,
+    pub total_ns: i64,
+    pub max_ns: Option<i64>,
+    pub deviation_ns: Option<f64>,
+}
+
 /// A kernel in one launch configuration. Several can share a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {

@@ -39,6 +39,9 @@ impl Profile {
             dispatch.stream = streams[dispatch.stream];
         };
         append(&mut self.dispatches, other.dispatches, renumber_dispatch);
+        append(&mut self.kernel_totals, other.kernel_totals, |total| {
+            total.kernel = kernels[total.kernel]
+        });
         append(&mut self.transfers, other.transfers, |t| t.stream = streams[t.stream]);
         append(&mut self.host_events, other.host_events, |event| {
             event.name = names[event.name];
@@ -86,6 +89,7 @@ impl Profile {
             timing: self.timing,
             truncated: false,
             dispatches: Vec::new(),
+            kernel_totals: Vec::new(),
             transfers: Vec::new(),
             host_events: Vec::new(),
             collectives: Vec::new(),

@@ -39,13 +39,24 @@ pub enum SkipReason {
     NoDispatch,
 }
 
+impl Record {
+    /// The parts of a profile that such records belong to.
+    pub fn parts(self) -> Parts {
+        match self {
+            Self::Dispatch => Parts::KERNELS,
+            Self::Transfer | Self::HostEvent | Self::Allocation => Parts::ACTIVITY,
+            Self::Counter => Parts::COUNTERS,
+        }
+    }
+}
+
 pub(crate) fn skip_note(record: Record, reason: SkipReason, count: u64) -> Note {
-    let (noun, about) = match record {
-        Record::Dispatch => ("kernel dispatch", Parts::KERNELS),
-        Record::Transfer => ("copy", Parts::ACTIVITY),
-        Record::HostEvent => ("host event", Parts::ACTIVITY),
-        Record::Allocation => ("allocation", Parts::ACTIVITY),
-        Record::Counter => ("counter", Parts::COUNTERS),
+    let noun = match record {
+        Record::Dispatch => "kernel dispatch",
+        Record::Transfer => "copy",
+        Record::HostEvent => "host event",
+        Record::Allocation => "allocation",
+        Record::Counter => "counter",
     };
     let (code, why) = match reason {
         SkipReason::EndBeforeStart => ("end_before_start", "the end is before the start"),
@@ -55,5 +66,5 @@ pub(crate) fn skip_note(record: Record, reason: SkipReason, count: u64) -> Note 
         SkipReason::NoDispatch => ("no_dispatch", "no kernel dispatch matches"),
     };
     let plural = if count == 1 { "" } else { "s" };
-    Note::new(code, format!("Left out {count} {noun} record{plural}: {why}.")).about(about)
+    Note::new(code, format!("Left out {count} {noun} record{plural}: {why}.")).about(record.parts())
 }

@@ -31,6 +31,8 @@ pub struct Profile {
 
     /// The dispatches of one execution of the program, in file order.
     pub dispatches: Vec<Dispatch>,
+    /// In place of `dispatches` when the timing is `TotalsOnly`.
+    pub kernel_totals: Vec<KernelTotal>,
     pub transfers: Vec<Transfer>,
     pub host_events: Vec<HostEvent>,
     pub collectives: Vec<Collective>,
@@ -51,6 +53,9 @@ pub enum Timing {
     Serialized,
     /// The file has durations but no timestamps; spans are laid end to end.
     DurationsOnly,
+    TotalsOnly,
+    /// The dispatches are known but not their times; every span is empty.
+    Unknown,
 }
 
 impl Profile {
@@ -63,7 +68,7 @@ impl Profile {
     /// A process of a recording that has not yet been placed in a run.
     #[inline]
     pub fn process(&mut self, pid: Option<i64>) -> ProcessId {
-        self.processes.intern(Process { host: 0, recording: 0, pid })
+        self.processes.intern(Process { pid, ..Process::default() })
     }
 
     #[inline]
@@ -111,6 +116,16 @@ impl Profile {
         }
     }
 
+    /// Makes counted dispatches the profile's own, for a run that traced nothing else.
+    pub fn take_times_from(&mut self, counted: &[Dispatch]) {
+        if counted.iter().all(|dispatch| dispatch.span == Span::default()) {
+            self.timing = Timing::Unknown;
+            self.dispatches.extend(counted);
+        } else {
+            counted.iter().for_each(|&dispatch| self.add_dispatch(dispatch));
+        }
+    }
+
     #[inline]
     pub fn add_transfer(&mut self, transfer: Transfer) {
         if self.accepts(Record::Transfer, transfer.span) {
@@ -128,19 +143,11 @@ impl Profile {
     /// Checks a record's times, and counts the record as skipped if they cannot be right.
     #[inline]
     pub fn accepts(&mut self, record: Record, span: Span) -> bool {
-        let reason = if span.start_ns < -MAX_TIME_NS || span.end_ns < -MAX_TIME_NS {
-            SkipReason::NoTimestamp
-        } else if span.end_ns < span.start_ns {
-            SkipReason::EndBeforeStart
-        } else if span.end_ns > MAX_TIME_NS {
-            SkipReason::OutsideRun
-        } else if span == Span::default() {
-            SkipReason::NoTimestamp
-        } else {
-            return true;
-        };
-        self.skip(record, reason, 1);
-        false
+        let fault = check_times(span);
+        if let Some(reason) = fault {
+            self.skip(record, reason, 1);
+        }
+        fault.is_none()
     }
 
     #[cold]
@@ -167,7 +174,9 @@ impl Profile {
     pub fn is_incomplete(&self) -> bool {
         let skipped = self.skipped.iter().filter(|((record, _), _)| *record == Record::Dispatch);
         let skipped: u64 = skipped.map(|(_, count)| count).sum();
-        self.truncated || skipped as f64 > MAX_SKIPPED_SHARE * self.dispatches.len() as f64
+        self.truncated
+            || skipped as f64
+                > MAX_SKIPPED_SHARE * (self.dispatches.len() + self.kernel_totals.len()) as f64
     }
 
     /// Applies the checks that need every record. Importers call it once per recording.
@@ -175,6 +184,8 @@ impl Profile {
         outliers::drop_records_outside_run(self);
         for pass in &mut self.counter_passes {
             pass.merge_instances(&self.names);
+            let impossible = pass.dispatches.iter_mut().filter(|d| check_times(d.span).is_some());
+            impossible.for_each(|dispatch| dispatch.span = Span::default());
         }
     }
 
@@ -198,5 +209,16 @@ impl Profile {
             + size_of_val(&*self.collectives)
             + size_of_val(&*self.memory_changes)
             + passes.sum::<usize>()
+    }
+}
+
+#[inline]
+fn check_times(span: Span) -> Option<SkipReason> {
+    if span.start_ns < -MAX_TIME_NS || span.end_ns < -MAX_TIME_NS || span == Span::default() {
+        Some(SkipReason::NoTimestamp)
+    } else if span.end_ns < span.start_ns {
+        Some(SkipReason::EndBeforeStart)
+    } else {
+        (span.end_ns > MAX_TIME_NS).then_some(SkipReason::OutsideRun)
     }
 }

@@ -1,15 +1,19 @@
 //! Where a run took place. Nothing here identifies a machine or a user.
 
+use std::collections::BTreeMap;
+
 use crate::{DeviceId, ProcessId};
 
 /// Numbers the machines of a run from zero. Times from different hosts are not comparable.
 pub type Host = u32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Process {
     pub host: Host,
-    /// Tells apart processes whose ids are equal or unknown: one number per recording.
+    /// These two tell apart processes whose ids are equal or unknown: the number of the recording,
+    /// and a key within it.
     pub recording: u32,
+    pub instance: u64,
     pub pid: Option<i64>,
 }
 
@@ -34,7 +38,7 @@ pub struct Device {
 }
 
 /// What the profile says about a GPU.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gpu {
     pub product: Option<String>,
     /// `gfx942` or `sm_90`.
@@ -45,6 +49,18 @@ pub struct Gpu {
     pub xcds: Option<u32>,
     pub wave_size: Option<u32>,
     pub clock_mhz: Option<u32>,
+    /// The theoretical peak, as the driver states it.
+    pub memory_gb_per_s: Option<f64>,
+    /// What micro-benchmarks reached on this machine, in GB/s and GFLOP/s.
+    pub measured_peaks: BTreeMap<MeasuredPeak, f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MeasuredPeak {
+    Memory,
+    /// For a data type such as `fp32`.
+    Vector(&'static str),
+    Matrix(&'static str),
 }
 
 impl Gpu {

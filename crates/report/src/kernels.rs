@@ -3,7 +3,7 @@
 use analysis::grouping::Key;
 use analysis::kernels::{Group, Total};
 use model::kernel_name::{self, printable};
-use model::{Launch, Profile};
+use model::{Launch, Profile, Timing};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -25,7 +25,7 @@ pub struct KernelsAnswer {
     /// The sum of all kernel durations. Kernels that overlap each count in full.
     pub kernel_time_ns: Option<i64>,
     /// The GPUs that ran a kernel.
-    pub device_count: usize,
+    pub device_count: Option<usize>,
     /// Largest total first.
     pub kernels: Vec<KernelRow>,
     pub omitted: Option<Omitted>,
@@ -108,13 +108,15 @@ impl KernelRow {
         with_full_name: bool,
     ) -> Self {
         let Group { key, total, distribution } = group;
+        let is_timed = profile.timing != Timing::Unknown;
+        let distribution = distribution.filter(|_| is_timed);
         let row = Self {
             calls: total.calls,
-            total_ns: Some(total.total_ns),
-            share: Some(units::share(total.total_ns, kernel_time_ns)),
-            median_ns: Some(distribution.median_ns),
-            p95_ns: Some(distribution.p95_ns),
-            max_ns: Some(distribution.max_ns),
+            total_ns: is_timed.then_some(total.total_ns),
+            share: is_timed.then(|| units::share(total.total_ns, kernel_time_ns)),
+            median_ns: distribution.map(|distribution| distribution.median_ns),
+            p95_ns: distribution.map(|distribution| distribution.p95_ns),
+            max_ns: distribution.map(|distribution| distribution.max_ns),
             ..Self::default()
         };
         match key {
@@ -134,24 +136,37 @@ impl KernelRow {
 }
 
 /// One sentence on the whole profile.
-pub fn overview(total: Total, kernel_names: usize, devices: usize) -> String {
-    if total.calls == 0 {
-        return "The profile holds no kernel dispatches. If the program used a GPU, its kernels ran \
-                in another process, or kernel tracing was off."
-            .into();
-    }
-    format!(
-        "{} of {} took {} on {}.",
+pub fn overview(profile: &Profile, total: Total, kernel_names: usize, devices: usize) -> String {
+    let ran = format!(
+        "{} of {}",
         counted(total.calls as usize, "dispatch"),
-        counted(kernel_names, "kernel"),
-        duration(total.total_ns as f64),
-        counted(devices, "GPU")
-    )
+        counted(kernel_names, "kernel")
+    );
+    let (time, gpus) = (duration(total.total_ns as f64), counted(devices, "GPU"));
+    match profile.timing {
+        _ if total.calls == 0 && profile.truncated => {
+            "The profile is cut short before its first kernel.".into()
+        }
+        _ if total.calls == 0 => {
+            "The profile holds no kernel dispatches. If the program used a GPU, its \
+                                  kernels ran in another process, or kernel tracing was off."
+                .into()
+        }
+        Timing::Unknown => {
+            format!("{ran} ran on {gpus}. Their durations are unknown; the notes say why.")
+        }
+        Timing::TotalsOnly => format!("{ran} took {time}."),
+        _ if profile.truncated => {
+            format!("{ran} took {time} on {gpus}, in the part of the run that could be read.")
+        }
+        _ => format!("{ran} took {time} on {gpus}."),
+    }
 }
 
 pub fn leader(row: &KernelRow) -> String {
     let share = row.share.map(|share| format!("{} in ", percent(share))).unwrap_or_default();
-    format!("The largest is {}, with {share}{}.", row.name, counted(row.calls as usize, "call"))
+    let most = if row.share.is_some() { "largest" } else { "most frequent" };
+    format!("The {most} is {}, with {share}{}.", row.name, counted(row.calls as usize, "call"))
 }
 
 impl KernelsAnswer {

@@ -47,5 +47,10 @@ pub fn notes_of(profile: &Profile, parts: Parts) -> Vec<Note> {
                        short ones. Gaps and overlap say nothing about the program.";
         notes.push(Note::new("counter_run", message));
     }
+    if profile.timing == Timing::TotalsOnly {
+        let message = "The file has each kernel's totals and no dispatches. Medians, launch shapes and \
+                       idle time need the kernel trace.";
+        notes.push(Note::new("totals_only", message));
+    }
     notes
 }

@@ -4,12 +4,20 @@
 //! cannot be mirrored here. A [`Run`] is built by hand for a small test, or simulated from a
 //! [`Program`].
 
+mod format;
 mod kernels;
+pub mod kineto;
+pub mod nsight;
 mod program;
 pub mod rocpd;
+pub mod rocprofv3;
+pub mod rpd;
 pub mod rrperf;
 mod run;
+mod sqlite;
 
+pub use format::Format;
+use format::create_text;
 pub use kernels::realistic_kernels;
 pub use program::{Fault, Program};
 pub use run::*;

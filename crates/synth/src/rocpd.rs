@@ -8,6 +8,7 @@ use rusqlite::{Connection, ToSql, params};
 use serde_json::json;
 
 use crate::Run;
+use crate::sqlite::{create, insert};
 
 /// The patch level of schema 3.0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,15 +58,6 @@ pub fn write_durations(path: &Path, kernels: &[(&str, usize, i64)]) -> Result<()
         (0..calls).try_for_each(|_| insert.execute(params![name, duration_ns]).map(drop))?;
     }
     Ok(connection.execute_batch("COMMIT")?)
-}
-
-/// A new, empty database in place of whatever was there.
-pub(crate) fn create(path: &Path) -> Result<Connection> {
-    std::fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-    let _ = std::fs::remove_file(path);
-    let connection = Connection::open(path)?;
-    connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    Ok(connection)
 }
 
 struct Writer<'a> {
@@ -242,7 +234,7 @@ impl Writer<'_> {
             let (kernel, event) =
                 (&kernels[d.kernel], self.event("KERNEL_DISPATCH", d.correlation, "{}")?);
             let [x, y, z] = kernel.workgroup_size;
-            let grid = [0, 1, 2].map(|axis| kernel.workgroups[axis] * kernel.workgroup_size[axis]);
+            let grid = kernel.grid();
             let columns = "agent_id, kernel_id, dispatch_id, stream_id, start, \"end\", private_segment_size, group_segment_size, \
                            workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, event_id";
             self.insert(
@@ -287,10 +279,7 @@ impl Writer<'_> {
             }
         }
         for copy in &self.run.copies {
-            let (name, source, target) = match copy.to_device {
-                true => ("MEMORY_COPY_HOST_TO_DEVICE", 0, FIRST_GPU_AGENT),
-                false => ("MEMORY_COPY_DEVICE_TO_HOST", FIRST_GPU_AGENT, 0),
-            };
+            let (name, source, target) = copy.rocm_direction(FIRST_GPU_AGENT);
             let (name, event) =
                 (self.string(name)?, self.event("MEMORY_COPY", copy.correlation, "{}")?);
             let values = params![
@@ -362,9 +351,4 @@ impl Writer<'_> {
     fn insert(&self, table: &str, columns: &str, values: &[&dyn ToSql]) -> Result<()> {
         insert(self.connection, &format!("rocpd_{table}{} ({columns})", self.suffix), values)
     }
-}
-
-pub(crate) fn insert(connection: &Connection, target: &str, values: &[&dyn ToSql]) -> Result<()> {
-    let sql = format!("INSERT INTO {target} VALUES ({}?)", "?, ".repeat(values.len() - 1));
-    Ok(connection.prepare_cached(&sql)?.execute(values).map(drop)?)
 }

@@ -113,7 +113,22 @@ impl Default for Run {
     }
 }
 
+impl Copy {
+    /// The name of the direction, and the source and target agents.
+    pub(crate) fn rocm_direction(&self, gpu_agent: i64) -> (&'static str, i64, i64) {
+        match self.to_device {
+            true => ("MEMORY_COPY_HOST_TO_DEVICE", 0, gpu_agent),
+            false => ("MEMORY_COPY_DEVICE_TO_HOST", gpu_agent, 0),
+        }
+    }
+}
+
 impl Kernel {
+    /// In work-items.
+    pub(crate) fn grid(&self) -> [i64; 3] {
+        [0, 1, 2].map(|axis| self.workgroups[axis] * self.workgroup_size[axis])
+    }
+
     pub fn named(name: &str) -> Self {
         Self {
             name: name.into(),

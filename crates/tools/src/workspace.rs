@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use import::{Inventory, Watch};
-use model::Parts;
+use model::{Parts, Timing};
 use report::{Budget, Page};
 
 use crate::cache::Cache;
 use crate::loaded::Loaded;
-use crate::{CacheLimits, Knowledge, Result, Roots};
+use crate::{CacheLimits, Knowledge, Result, Roots, ToolError};
 
 /// Shared by every call of a process, whatever its transport.
 pub struct Workspace {
@@ -38,6 +38,20 @@ impl Call<'_> {
         let loaded = self.workspace.cache.get(inventory, parts, &self.watch)?;
         self.watch.check()?;
         Ok(loaded)
+    }
+
+    /// Like `load`, for questions that have no answer without durations.
+    pub(crate) fn load_timed(&self, path: &str, parts: Parts) -> Result<Arc<Loaded>> {
+        let loaded = self.load(path, parts)?;
+        if loaded.profile.timing != Timing::Unknown {
+            return Ok(loaded);
+        }
+        let reasons: Vec<String> =
+            loaded.profile.notes(Parts::KERNELS).into_iter().map(|note| note.message).collect();
+        Err(ToolError::new(
+            "no_durations",
+            format!("{path} gives no kernel durations. {}", reasons.join(" ")),
+        ))
     }
 
     pub(crate) fn page(&self, limit: Option<u32>, offset: Option<u32>) -> Page {

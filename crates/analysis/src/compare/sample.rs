@@ -15,6 +15,8 @@ const WARM_UP_MIN_CALLS: u64 = 10;
 const WARM_UP_DEVIATIONS: f64 = 4.0;
 const WARM_UP_SHARE: f64 = 0.25;
 
+/// Without timestamps, a kernel with this many calls is taken to be in the main loop.
+const MIN_RECURRING_CALLS: f64 = 10.0;
 const LOOP_SLICES: u32 = u8::BITS;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -79,11 +81,12 @@ impl RunSample {
                 Timing::Traced | Timing::Serialized => {
                     sample.calls >= 3.0 && 2 * slices[name.index()].count_ones() >= loop_length
                 }
-                _ => sample.calls >= 10.0,
+                _ => sample.calls >= MIN_RECURRING_CALLS,
             };
             sample
         };
         let mut kernels: Vec<KernelSample> = by_name.into_iter().map(sample).collect();
+        kernels.extend(from_totals(profile));
         kernels.sort_by(|a, b| a.name.cmp(&b.name));
         let gpus =
             profile.kernel_devices().into_iter().filter_map(|id| profile.gpus.get(&id)?.label());
@@ -98,6 +101,22 @@ impl RunSample {
     pub fn total_ns(&self) -> f64 {
         self.kernels.iter().map(|kernel| kernel.steady_ns + kernel.warm_up_ns).sum()
     }
+}
+
+fn from_totals(profile: &Profile) -> impl Iterator<Item = KernelSample> {
+    let mut by_name: HashMap<&str, KernelSample> = HashMap::default();
+    for total in &profile.kernel_totals {
+        let sample = by_name.entry(profile.name_of(total.kernel)).or_default();
+        sample.calls += total.calls as f64;
+        sample.steady_ns += total.total_ns as f64;
+        sample.variance += total.calls as f64 * total.deviation_ns.unwrap_or(0.0).powi(2);
+        sample.max_ns = sample.max_ns.max(total.max_ns.unwrap_or(total.total_ns) as f64);
+    }
+    by_name.into_iter().map(|(name, sample)| KernelSample {
+        name: name.into(),
+        recurs: sample.calls >= MIN_RECURRING_CALLS,
+        ..sample
+    })
 }
 
 /// For each name, the eighths of the main loop in which it ran. The loop is taken to last from the

@@ -1,6 +1,6 @@
 //! API calls, ROCTx markers, copies and allocations.
 
-use model::{HashMap, HostEvent, HostKind, Profile, Span, Transfer};
+use model::{HashMap, HostEvent, HostKind, Profile, Transfer};
 
 use super::{Events, System, TableSet};
 use crate::rocm::{self, Allocation, AllocationAction};
@@ -129,10 +129,7 @@ impl Reader<'_> {
         scan.only_where(format!("{} IS NOT 'SCRATCH'", table.column_or_null("level")));
         let mut allocations = Vec::new();
         scan.run(job, profile, |profile, row| {
-            let Span { end_ns: time_ns, .. } = row.span(end, end);
-            if !profile.accepts(model::Record::Allocation, Span::new(time_ns, time_ns)) {
-                return;
-            }
+            let time_ns = row.get(end).unwrap_or(0);
             let action = if row.get(frees) == Some(1) {
                 AllocationAction::Free
             } else {

@@ -3,8 +3,7 @@
 use model::{CounterPass, CounterValue, HashMap, Profile, Record, SkipReason};
 
 use super::TableSet;
-use super::events::find;
-use crate::sqlite::{Memo, Scan, Table};
+use crate::sqlite::{Memo, Scan, Table, find_by_id};
 use crate::{Job, Result};
 
 /// Whether the run counted its dispatches. The table also holds streamed samples and driver
@@ -57,7 +56,7 @@ pub(super) fn load(
     profile.counter_passes.push(CounterPass { dispatches, ..CounterPass::default() });
     let mut counters = Memo::new(key);
     scan.run(job, profile, |profile, row| {
-        let Some(&dispatch) = row.get(event).and_then(|id| find(&event_ids, id)) else {
+        let Some(&dispatch) = row.get(event).and_then(|id| find_by_id(&event_ids, id)) else {
             return profile.skip(Record::Counter, SkipReason::NoDispatch, 1);
         };
         let counter = counters.get(row, || Some(profile.names.intern(names.get(&row.get(pmc)?)?)));

@@ -1,10 +1,10 @@
 //! Kernel dispatches and their symbols.
 
-use model::{Dispatch, HashMap, Kernel, Launch, Note, Profile, Registers, Shape};
+use model::{Dispatch, HashMap, Kernel, Launch, Profile, Registers, Shape};
 
 use super::{Events, System, TableSet};
 use crate::sqlite::{Memo, Scan};
-use crate::{Job, Result};
+use crate::{Job, Result, rocm};
 
 struct Symbol {
     name: Option<String>,
@@ -48,14 +48,8 @@ pub(super) fn load(
         let kernel = kernels.get(row, || {
             let id = row.get(symbol).unwrap_or_default();
             let symbol = symbols.get(&id);
-            let name = match symbol.and_then(|symbol| symbol.name.as_deref()) {
-                Some(name) => profile.kernel_name(name),
-                None => {
-                    let message = "Some dispatches refer to no kernel symbol, and are named by id.";
-                    profile.note(Note::new("unknown_kernel", message));
-                    profile.kernel_name(&format!("unknown kernel {id}"))
-                }
-            };
+            let name =
+                rocm::kernel_name(profile, symbol.and_then(|symbol| symbol.name.as_deref()), id);
             let launch = Launch {
                 shape: Shape::from_work_items(row.axes(grid), row.axes(workgroup)),
                 lds_bytes: row.get_as(lds),

@@ -3,7 +3,7 @@
 use model::{Correlation, HashMap, HostKind, Profile};
 
 use super::TableSet;
-use crate::sqlite::Scan;
+use crate::sqlite::{Scan, find_by_id};
 use crate::{Job, Result, rocm};
 
 pub(super) struct Events {
@@ -60,27 +60,16 @@ impl Events {
 
     #[inline]
     pub fn correlation(&self, event: Option<i64>) -> Correlation {
-        event.and_then(|event| find(&self.stack_ids, event)).copied().unwrap_or(0)
+        event.and_then(|event| find_by_id(&self.stack_ids, event)).copied().unwrap_or(0)
     }
 
     /// `Some` for a ROCTx call, holding its message if the writer stored one.
     #[inline]
     pub fn marker(&self, event: Option<i64>) -> Option<Option<&str>> {
-        Some(find(&self.markers, event?)?.map(|text| &self.texts.names[text]))
+        Some(find_by_id(&self.markers, event?)?.map(|text| &self.texts.names[text]))
     }
 
     pub fn string(&self, id: Option<i64>) -> &str {
         id.and_then(|id| self.strings.get(&id)).map_or("", String::as_str)
     }
-}
-
-/// Looks up an id in a sorted list. Ids nearly always count up without gaps, so try that first.
-#[inline]
-pub(super) fn find<T>(sorted: &[(i64, T)], id: i64) -> Option<&T> {
-    let guess = usize::try_from(id.checked_sub(sorted.first()?.0)?).ok()?;
-    let position = match sorted.get(guess) {
-        Some(entry) if entry.0 == id => guess,
-        _ => sorted.binary_search_by_key(&id, |entry| entry.0).ok()?,
-    };
-    Some(&sorted[position].1)
 }

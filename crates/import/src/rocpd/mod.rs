@@ -11,7 +11,7 @@ mod durations;
 mod events;
 mod system;
 
-use model::{Profile, Timing};
+use model::Timing;
 use rayon::prelude::*;
 
 use crate::executions::Origin;
@@ -101,11 +101,7 @@ impl TableSet<'_> {
 
     fn load(&self, job: &Job) -> Result<Piece> {
         let origin = self.origin()?;
-        let mut profile = Profile::default();
-        profile.truncated = self.database.interrupted;
-        if let Some(note) = self.database.interruption_note() {
-            profile.note(note);
-        }
+        let mut profile = self.database.new_profile();
         if durations::is_layout(&self.dispatches) {
             durations::load(self, job, &mut profile)?;
             return Piece::finish(profile, origin, job);

@@ -109,12 +109,13 @@ pub(super) fn origin(set: &TableSet) -> Result<Origin> {
     }
     let lifetimes =
         lifetimes.into_iter().flatten().filter(|(start, end)| 0 < *start && start <= end);
+    let named = Origin::of(database.file);
     Ok(Origin {
         guid: Some(set.suffix.to_owned()).filter(|suffix| !suffix.is_empty()),
         machine: machines.first().copied(),
         lifetime: lifetimes.map(|(start, end)| Span::new(start, end)).reduce(Span::hull),
-        rank: processes.iter().find_map(|process| process.1).map(|rank| rank.rank),
-        ..Origin::of(database.file)
+        rank: processes.iter().find_map(|process| process.1).map(|rank| rank.rank).or(named.rank),
+        ..named
     })
 }
 

@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Mutex;
 
-use model::Note;
+use model::{Note, Profile};
 use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::inventory::with_suffix;
 use crate::{ImportError, InputFile, Result, Watch, text};
-pub(crate) use scan::{Column, Memo, Scan};
+pub(crate) use scan::{Column, Memo, Scan, ScannedRow, find_by_id};
 
 pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 pub(crate) const SIDECARS: [&str; 2] = ["-journal", "-wal"];
@@ -73,8 +73,12 @@ impl<'a> Database<'a> {
         self.tables.iter().map(String::as_str)
     }
 
+    pub fn has_table(&self, name: &str) -> bool {
+        self.tables.binary_search_by(|table| table.as_str().cmp(name)).is_ok()
+    }
+
     pub fn table(&self, name: &str) -> Result<Option<Table>> {
-        if self.tables.binary_search_by(|table| table.as_str().cmp(name)).is_err() {
+        if !self.has_table(name) {
             return Ok(None);
         }
         let columns =
@@ -104,13 +108,28 @@ impl<'a> Database<'a> {
         self.query(&sql, |row| Ok(read(Cells(row))))
     }
 
-    pub fn interruption_note(&self) -> Option<Note> {
-        let message = format!(
-            "{} has a leftover journal: the profiler stopped while writing. Only the records that \
-             it had committed are included.",
-            self.file.label()
-        );
-        self.interrupted.then(|| Note::new("unfinished_profile", message))
+    /// One text of a table of strings. Such a table can be far larger than the part of it in use.
+    pub fn text_by_id(&self, table: &'static str, column: &'static str, id: i64) -> Option<String> {
+        let sql = format!("SELECT {column} FROM {table} WHERE id = ?");
+        let read = |connection: &Connection| {
+            connection.prepare_cached(&sql)?.query_row([id], |row| Ok(Cells(row).text(0)))
+        };
+        self.has_table(table).then(|| self.with_connection(read).ok())??
+    }
+
+    /// An empty profile that says whether the file's writer was interrupted.
+    pub fn new_profile(&self) -> Profile {
+        let mut profile = Profile::default();
+        if self.interrupted {
+            let message = format!(
+                "{} has a leftover journal: the profiler stopped while writing. Only the records \
+                 that it had committed are included.",
+                self.file.label()
+            );
+            profile.note(Note::new("unfinished_profile", message));
+            profile.truncated = true;
+        }
+        profile
     }
 
     fn with_connection<T>(

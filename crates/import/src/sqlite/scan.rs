@@ -206,6 +206,17 @@ impl<T: Copy> Memo<T> {
     }
 }
 
+/// Looks up an id in a sorted list. Ids nearly always count up without gaps, so try that first.
+#[inline]
+pub(crate) fn find_by_id<T>(sorted: &[(i64, T)], id: i64) -> Option<&T> {
+    let guess = usize::try_from(id.checked_sub(sorted.first()?.0)?).ok()?;
+    let position = match sorted.get(guess) {
+        Some(entry) if entry.0 == id => guess,
+        _ => sorted.binary_search_by_key(&id, |entry| entry.0).ok()?,
+    };
+    Some(&sorted[position].1)
+}
+
 #[inline]
 pub(super) fn integer(value: ValueRef) -> Option<i64> {
     match value {

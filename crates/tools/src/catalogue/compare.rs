@@ -66,8 +66,9 @@ impl Side {
         let repeats =
             repeats.iter().enumerate().map(|(at, path)| (format!("{name}_repeats[{at}]"), &**path));
         for (argument, path) in [(format!("db_{name}"), first)].into_iter().chain(repeats) {
-            let loaded =
-                call.load(path, Parts::LAUNCHES).map_err(|error| error.in_argument(&argument))?;
+            let loaded = call
+                .load_timed(path, Parts::LAUNCHES)
+                .map_err(|error| error.in_argument(&argument))?;
             let sample = loaded.derive("", RunSample::of);
             if sample.total_ns() <= 0.0 {
                 let message =

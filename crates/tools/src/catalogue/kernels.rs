@@ -2,7 +2,7 @@
 
 use analysis::grouping::{self, GroupBy, Key};
 use analysis::kernels::{Group, Total, hot_count, totals_by_name};
-use model::{Parts, Profile, kernel_name};
+use model::{Parts, Profile, Timing, kernel_name};
 use report::kernels::{KernelRow, KernelsAnswer, leader, overview};
 use report::units::{counted, percent, share};
 use report::{Note, Omitted, notes_of};
@@ -45,8 +45,8 @@ impl Overview {
         Self { total: Total::sum(by_name.iter().map(|(_, total)| *total)), by_name, devices }
     }
 
-    fn sentence(&self) -> String {
-        overview(self.total, self.by_name.len(), self.devices)
+    fn sentence(&self, profile: &Profile) -> String {
+        overview(profile, self.total, self.by_name.len(), self.devices)
     }
 }
 
@@ -63,13 +63,16 @@ pub(super) fn profile_kernels(call: &Call, arguments: KernelsArguments) -> Resul
     let with_full_names = filter.is_some() && groups.len() <= MAX_ROWS_WITH_FULL_NAMES;
     let row =
         |group: &Group<Key>| KernelRow::of(profile, group, whole.total.total_ns, with_full_names);
-    let mut sentences = vec![whole.sentence()];
+    let mut sentences = vec![whole.sentence(profile)];
     if filter.is_some() {
         let matched = Total::sum(groups.iter().map(|group| group.total));
+        let time = (whole.total.total_ns > 0).then(|| {
+            format!(", {} of the time", percent(share(matched.total_ns, whole.total.total_ns)))
+        });
         sentences.push(format!(
-            "The filter matches {}, {} of the time.",
+            "The filter matches {}{}.",
             counted(matched.calls as usize, "dispatch"),
-            percent(share(matched.total_ns, whole.total.total_ns))
+            time.unwrap_or_default()
         ));
     }
     sentences.extend(groups.first().map(|group| leader(&row(group))));
@@ -78,8 +81,8 @@ pub(super) fn profile_kernels(call: &Call, arguments: KernelsArguments) -> Resul
         summary: sentences.join(" "),
         format: profile.format.into(),
         dispatches: whole.total.calls,
-        kernel_time_ns: Some(whole.total.total_ns),
-        device_count: whole.devices,
+        kernel_time_ns: (profile.timing != Timing::Unknown).then_some(whole.total.total_ns),
+        device_count: (profile.timing != Timing::TotalsOnly).then_some(whole.devices),
         kernels: groups.iter().map(row).collect(),
         omitted,
         notes: notes_of(profile, group_by.parts()),
@@ -115,12 +118,12 @@ struct HotKernel {
 }
 
 pub(super) fn identify_hot_kernels(call: &Call, arguments: HotArguments) -> Result<HotAnswer> {
-    let loaded = call.load(&arguments.db_path, Parts::KERNELS)?;
+    let loaded = call.load_timed(&arguments.db_path, Parts::KERNELS)?;
     let profile = &loaded.profile;
     let whole = loaded.derive("", Overview::of);
     let hot =
         &whole.by_name[..hot_count(whole.by_name.iter().map(|(_, total)| total.total_ns as f64))];
-    let mut summary = whole.sentence();
+    let mut summary = whole.sentence(profile);
     if !hot.is_empty() {
         let hot_ns = Total::sum(hot.iter().map(|(_, total)| *total)).total_ns;
         let covered = percent(share(hot_ns, whole.total.total_ns));

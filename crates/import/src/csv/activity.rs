@@ -1,0 +1,185 @@
+//! Tables of API calls, markers, copies and allocations, and rocprofv2's mixed activity table.
+
+use model::{
+    Dispatch, HostEvent, Kernel, Launch, Profile, Record, Span, Thread, Transfer, TransferKind,
+};
+
+use super::columns::Common;
+use super::rows::{BadField, Row, Table};
+use super::{Context, Header};
+use crate::rocm::{self, Activity, Allocation, AllocationAction};
+use crate::{InputFile, Result};
+
+pub(super) fn host_events(
+    file: &InputFile,
+    header: &Header,
+    context: &Context,
+    profile: &mut Profile,
+) -> Result<()> {
+    let common = Common::of(header, context.pid, false);
+    let [domain, name, tid] = [&["domain"][..], &["function", "operation"], &["thread_id"]]
+        .map(|keys| header.column(keys));
+    read(
+        Table { file, header, text_column: name, record: Record::HostEvent },
+        context,
+        profile,
+        |profile, row| {
+            let span = row.span(common.times)?;
+            let process = common.process(row, profile);
+            let event = HostEvent {
+                span,
+                kind: rocm::host_kind(&row.text(domain)),
+                name: profile.names.intern(&row.text(name)),
+                thread: profile.threads.intern(Thread { process, tid: row.int(tid).unwrap_or(0) }),
+                correlation: row.int_as(common.correlation).unwrap_or(0),
+                inputs: None,
+            };
+            profile.add_host_event(event);
+            Ok(())
+        },
+    )
+}
+
+pub(super) fn copies(
+    file: &InputFile,
+    header: &Header,
+    context: &Context,
+    profile: &mut Profile,
+) -> Result<()> {
+    let common = Common::of(header, context.pid, false);
+    let [direction, source, target, bytes] =
+        [&["direction"][..], &["source_agent_id"], &["destination_agent_id"], &["bytes", "size"]]
+            .map(|keys| header.column(keys));
+    let fallback_device = profile.first_device_number();
+    read(
+        Table { file, header, text_column: None, record: Record::Transfer },
+        context,
+        profile,
+        |profile, row| {
+            let (span, kind) = (row.span(common.times)?, rocm::transfer_kind(&row.text(direction)));
+            let gpu = match kind {
+                TransferKind::HostToHost => None,
+                TransferKind::DeviceToHost => source,
+                _ => target,
+            };
+            let device = context.system.device_number(row.bytes(gpu)).unwrap_or(fallback_device);
+            let process = common.process(row, profile);
+            let stream = profile.stream(process, device, row.int(common.stream));
+            let correlation = row.int_as(common.correlation).unwrap_or(0);
+            profile.add_transfer(Transfer {
+                span,
+                kind,
+                stream,
+                correlation,
+                bytes: row.int_as(bytes),
+                pageable: None,
+            });
+            Ok(())
+        },
+    )
+}
+
+/// Its kernels are taken only `with_kernels`, since a table of dispatches has the same ones.
+pub(super) fn mixed(
+    file: &InputFile,
+    header: &Header,
+    with_kernels: bool,
+    context: &Context,
+    profile: &mut Profile,
+) -> Result<()> {
+    let common = Common::of(header, context.pid, false);
+    let (operation, name) = (header.column(&["operation"]), header.column(&["kernel_name"]));
+    let device = profile.first_device_number();
+    read(
+        Table { file, header, text_column: name, record: Record::Dispatch },
+        context,
+        profile,
+        |profile, row| {
+            let (span, name) = (row.span(common.times)?, row.text(name));
+            let process = common.process(row, profile);
+            let (stream, correlation) = (
+                profile.stream(process, device, None),
+                row.int_as(common.correlation).unwrap_or(0),
+            );
+            let kind = match rocm::activity_kind(&row.text(operation)) {
+                Activity::Transfer(kind) => kind,
+                Activity::Kernel if name.is_empty() => TransferKind::Unknown,
+                Activity::Kernel if with_kernels && !rocm::is_pseudo_kernel(&name) => {
+                    let name = profile.kernel_name(&name);
+                    let kernel = profile.kernels.intern(Kernel { name, launch: Launch::default() });
+                    profile.add_dispatch(Dispatch { span, kernel, stream, correlation });
+                    return Ok(());
+                }
+                Activity::Kernel | Activity::Bookkeeping => return Ok(()),
+            };
+            profile.add_transfer(Transfer {
+                span,
+                kind,
+                stream,
+                correlation,
+                bytes: None,
+                pageable: None,
+            });
+            Ok(())
+        },
+    )
+}
+
+pub(super) fn allocations(
+    file: &InputFile,
+    header: &Header,
+    context: &Context,
+    profile: &mut Profile,
+) -> Result<()> {
+    let common = Common::of(header, context.pid, false);
+    let [operation, agent, size, address] =
+        ["operation", "agent_id", "allocation_size", "address"].map(|key| header.column(&[key]));
+    let table = Table { file, header, text_column: None, record: Record::Allocation };
+    let add = |rows: &mut Vec<_>, row: &Row| {
+        let agent = Some(row.bytes(agent)).filter(|agent| !context.system.is_cpu(agent));
+        let allocated = (!row.bytes(operation).ends_with(b"FREE"))
+            .then(|| (agent.and_then(|a| context.system.device_number(a)), row.int(size)));
+        rows.push((
+            row.span(common.times)?,
+            rocm::address(&row.text(address)).unwrap_or(0),
+            allocated,
+        ));
+        Ok(())
+    };
+    let (process, mut allocations) = (profile.process(context.pid), Vec::new());
+    let tally = table.read(context.job, Vec::new, add, |rows| {
+        for (Span { end_ns: time_ns, .. }, address, allocated) in rows {
+            let action = allocated.map_or(AllocationAction::Free, |(gpu, bytes)| {
+                AllocationAction::Allocate {
+                    device: gpu.map(|gpu| profile.device(process, gpu)),
+                    bytes: bytes.unwrap_or(-1),
+                }
+            });
+            allocations.push(Allocation { time_ns, address, action });
+        }
+        context.job.check_bytes(size_of_val(&*allocations))
+    })?;
+    rocm::add_allocations(profile, allocations);
+    tally.report(&table, profile)
+}
+
+/// Times that a spreadsheet rounded would all be zero-length, so such a table is left out whole.
+fn read(
+    table: Table,
+    context: &Context,
+    profile: &mut Profile,
+    add_row: impl Fn(&mut Profile, &Row) -> Result<(), BadField> + Sync,
+) -> Result<()> {
+    let mut all = Profile::default();
+    let tally = table.read(context.job, Profile::default, add_row, |batch| {
+        all.absorb(batch);
+        context.job.check(&all)
+    })?;
+    if tally.times_are_rounded() {
+        profile.note(super::rounded_note(table.file).about(table.record.parts()));
+        return Ok(());
+    }
+    tally.report(&table, &mut all)?;
+    profile.absorb(all);
+    Ok(())
+}

@@ -1,0 +1,280 @@
+//! Tables of dispatches, with or without counters, from every generation of AMD's profilers.
+
+use std::collections::BTreeSet;
+
+use model::{
+    CounterPass, CounterValue, Dispatch, Kernel, Launch, NameId, Profile, Record, Registers, Shape,
+    SkipReason, Span,
+};
+
+use super::columns::Common;
+use super::rows::{BadField, Row, Table};
+use super::{Context, Header};
+use crate::{InputFile, Result, rocm};
+
+/// Columns that are not counters. Joining passes leaves copies of them with `_1`, `_2` appended.
+#[rustfmt::skip]
+const FIXED_COLUMNS: [&str; 52] = [
+    "", "accum_vgpr", "accum_vgpr_count", "agent_id", "arch_vgpr", "beginns", "completens", "correlation_id",
+    "counter_name", "counter_value", "dispatch_id", "dispatchns", "duration", "durationns", "end_timestamp", "endns",
+    "fbar", "gpu_id", "grd", "grid_size", "guid", "index", "kernel_id", "kernel_name", "kernelname", "kind", "lds",
+    "lds_block_size", "lds_per_workgroup", "node", "obj", "pid", "process_id", "queue_id", "queue_index", "scr",
+    "scratch_per_workitem", "scratch_size", "sgpr", "sgpr_count", "sig", "start_timestamp", "stream_id", "thread_id",
+    "tid", "unnamed:", "vgpr", "vgpr_count", "wave_size", "wgr", "workgroup_size", "xcc_index",
+];
+
+/// One file's dispatches. With counters they are in `profile.counter_passes[0]`.
+pub(super) struct DispatchTable {
+    pub profile: Profile,
+    /// The profiler's number for each dispatch, where the table has counters or was asked for them.
+    pub ids: Vec<i64>,
+    pub counters: BTreeSet<String>,
+    pub times: Times,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Times {
+    Exact,
+    Absent,
+    Rounded,
+}
+
+struct Columns {
+    common: Common,
+    id: Option<usize>,
+    name: Option<usize>,
+    device: Option<usize>,
+    grid: [Option<usize>; 3],
+    workgroup: [Option<usize>; 3],
+    /// LDS, scratch, VGPRs, AGPRs and SGPRs.
+    resources: [Option<usize>; 5],
+    /// The name and value of a table with one row per counter.
+    long: Option<(usize, usize)>,
+    /// The columns of a table with one row per dispatch, and their counters.
+    wide: Vec<(usize, String)>,
+}
+
+#[derive(Default)]
+struct Batch {
+    profile: Profile,
+    pass: CounterPass,
+    ids: Vec<i64>,
+    counters: BTreeSet<String>,
+    wide_names: Vec<NameId>,
+}
+
+/// `keyed` keeps ids even without counters, to join other tables to this one.
+pub(super) fn read(
+    file: &InputFile,
+    header: &Header,
+    keyed: bool,
+    context: &Context,
+) -> Result<DispatchTable> {
+    let Context { job, .. } = context;
+    let columns = Columns::of(file, header, context);
+    let keyed = keyed || columns.long.is_some() || !columns.wide.is_empty();
+    let table = Table { file, header, text_column: columns.name, record: Record::Dispatch };
+    let mut all = Batch {
+        counters: columns.wide.iter().map(|column| column.1.clone()).collect(),
+        ..Batch::default()
+    };
+    let new_batch = || {
+        let mut batch = Batch::default();
+        batch.wide_names =
+            columns.wide.iter().map(|column| batch.profile.names.intern(&column.1)).collect();
+        batch
+    };
+    let tally = table.read(
+        job,
+        new_batch,
+        |batch, row| columns.add(batch, row, keyed, context),
+        |mut batch| {
+            if keyed {
+                batch.profile.counter_passes.push(batch.pass);
+            }
+            all.profile.absorb(batch.profile);
+            all.ids.extend(batch.ids);
+            all.counters.extend(batch.counters);
+            job.check(&all.profile)
+        },
+    )?;
+    let Batch { mut profile, mut ids, counters, .. } = all;
+    tally.report(&table, &mut profile)?;
+    if keyed {
+        let pass = super::passes::unify(&mut profile, &mut ids);
+        profile.counter_passes = vec![pass];
+    }
+    let times = match columns.common.times {
+        [Some(_), Some(_)] if tally.times_are_rounded() => Times::Rounded,
+        [Some(_), Some(_)] => Times::Exact,
+        _ => Times::Absent,
+    };
+    Ok(DispatchTable { profile, ids, counters, times })
+}
+
+pub(super) fn has_counters(header: &Header) -> bool {
+    header.has("counter_name") || (0..header.columns.len()).any(|column| is_counter(header, column))
+}
+
+fn is_counter(header: &Header, column: usize) -> bool {
+    let key = header.key(column);
+    let base = key.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_');
+    header.is_before_rocprofv3()
+        && !header.has("counter_name")
+        && !FIXED_COLUMNS.contains(&key)
+        && !FIXED_COLUMNS.contains(&base)
+}
+
+impl Columns {
+    fn of(file: &InputFile, header: &Header, context: &Context) -> Self {
+        let launch = |keys: &[&str]| header.column(keys).filter(|_| context.job.parts.launches);
+        let wide = (0..header.columns.len()).filter(|&column| is_counter(header, column));
+        let mut wide: Vec<_> =
+            wide.map(|column| (column, counter_name(&header.columns[column]).to_owned())).collect();
+        name_accumulator(file, &mut wide);
+        Self {
+            common: Common::of(header, context.pid, context.by_pid),
+            id: header.column(&["dispatch_id", "index", "correlation_id"]),
+            name: header.column(&["kernel_name", "kernelname"]),
+            device: header.column(&["agent_id", "gpu_id"]),
+            grid: [
+                launch(&["grid_size_x", "grid_size", "grd"]),
+                launch(&["grid_size_y"]),
+                launch(&["grid_size_z"]),
+            ],
+            workgroup: [
+                launch(&["workgroup_size_x", "workgroup_size", "wgr"]),
+                launch(&["workgroup_size_y"]),
+                launch(&["workgroup_size_z"]),
+            ],
+            resources: [
+                launch(&["lds_block_size", "group_segment_size", "lds_per_workgroup", "lds"]),
+                launch(&["scratch_size", "private_segment_size", "scratch_per_workitem", "scr"]),
+                launch(&["vgpr_count", "arch_vgpr", "vgpr"]),
+                launch(&["accum_vgpr_count", "accum_vgpr"]),
+                launch(&["sgpr_count", "sgpr"]),
+            ],
+            long: header.column(&["counter_name"]).zip(header.column(&["counter_value"])),
+            wide,
+        }
+    }
+
+    #[inline]
+    fn add(
+        &self,
+        batch: &mut Batch,
+        row: &Row,
+        keyed: bool,
+        context: &Context,
+    ) -> Result<(), BadField> {
+        let span = if self.common.times[0].is_some() {
+            row.span(self.common.times)?
+        } else {
+            Span::default()
+        };
+        let device = context.system.device_number(row.bytes(self.device));
+        let name = row.text(self.name);
+        if name.is_empty() || (device.is_none() && self.device.is_some()) {
+            return Err(BadField(self.device.filter(|_| !name.is_empty())));
+        }
+        if rocm::is_pseudo_kernel(&name) {
+            return Ok(());
+        }
+        let profile = &mut batch.profile;
+        let name = profile.kernel_name(&name);
+        let process = self.common.process(row, profile);
+        let activity =
+            |column: Option<usize>| row.int(column.filter(|_| context.job.parts.activity));
+        let dispatch = Dispatch {
+            span,
+            kernel: profile.kernels.intern(Kernel {
+                name,
+                launch: if context.job.parts.launches {
+                    self.launch(row)
+                } else {
+                    Launch::default()
+                },
+            }),
+            stream: profile.stream(process, device.unwrap_or(0), activity(self.common.stream)),
+            correlation: activity(self.common.correlation).unwrap_or(0) as u64,
+        };
+        if !keyed {
+            profile.add_dispatch(dispatch);
+            return Ok(());
+        }
+
+        // Without a number of its own, each row is a dispatch.
+        let id = row.int(self.id).unwrap_or(i64::MIN);
+        if id == i64::MIN
+            || (batch.pass.dispatches.last(), batch.ids.last()) != (Some(&dispatch), Some(&id))
+        {
+            batch.pass.dispatches.push(dispatch);
+            batch.ids.push(id);
+        }
+        let long = self.long.map(|(name, value)| (row.text(Some(name)), value));
+        if let Some((name, _)) = long.as_ref().filter(|(name, _)| !batch.counters.contains(&**name))
+        {
+            batch.counters.insert(name.to_string());
+        }
+        if context.wants_counters {
+            let long = long.map(|(name, value)| (value, profile.names.intern(counter_name(&name))));
+            let wide =
+                self.wide.iter().map(|column| column.0).zip(batch.wide_names.iter().copied());
+            for (column, counter) in wide.chain(long) {
+                let dispatch = batch.pass.dispatches.len() as u32 - 1;
+                match row.float(Some(column)) {
+                    Some(value) => {
+                        batch.pass.values.push(CounterValue { dispatch, counter, value })
+                    }
+                    None if row.bytes(Some(column)).is_empty() => {}
+                    None => profile.skip(Record::Counter, SkipReason::Malformed, 1),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn launch(&self, row: &Row) -> Launch {
+        let axes = |columns: [Option<usize>; 3]| {
+            columns.map(|column| if column.is_some() { row.int(column).unwrap_or(0) } else { 1 })
+        };
+        let [lds, scratch, vgprs, agprs, sgprs] = self.resources;
+        Launch {
+            shape: Shape::from_work_items(axes(self.grid), axes(self.workgroup))
+                .filter(|_| self.grid[0].and(self.workgroup[0]).is_some()),
+            lds_bytes: row.int_as(lds),
+            scratch_bytes: row.int_as(scratch),
+            registers: Registers {
+                vgprs: row.int_as(vgprs),
+                agprs: row.int_as(agprs),
+                sgprs: row.int_as(sgprs),
+            },
+        }
+    }
+}
+
+/// `TCC_HIT[3]` is one instance of `TCC_HIT`.
+fn counter_name(column: &str) -> &str {
+    column.split('[').next().unwrap_or(column)
+}
+
+/// `SQ_ACCUM_PREV_HIRES` accumulates the level counter that its file is named after, or the only
+/// one in its table. Newer versions call that `<counter>_ACCUM`.
+fn name_accumulator(file: &InputFile, wide: &mut [(usize, String)]) {
+    let levels: BTreeSet<&str> = wide
+        .iter()
+        .map(|c| &*c.1)
+        .filter(|name| name.starts_with("SQ_") && name.contains("LEVEL"))
+        .collect();
+    let file_name = file.name();
+    let named = levels.iter().find(|level| file_name.split('.').next() == Some(level));
+    let Some(level) = named
+        .or(levels.first().filter(|_| levels.len() == 1))
+        .map(|level| format!("{level}_ACCUM"))
+    else {
+        return;
+    };
+    for (_, name) in wide.iter_mut().filter(|column| column.1 == "SQ_ACCUM_PREV_HIRES") {
+        name.clone_from(&level);
+    }
+}

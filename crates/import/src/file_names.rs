@@ -1,0 +1,92 @@
+//! What the names of profilers' files say about which belong together.
+
+/// What rocprofv3 and `rocpd convert` append to a process's prefix. Longer ones come first.
+const KERNEL_TABLES: [&str; 3] = ["kernel_trace", "counter_collection_trace", "counter_collection"];
+const COMPANION_TABLES: [&str; 11] = [
+    "agent_info",
+    "hip_api_trace",
+    "hsa_api_trace",
+    "marker_api_trace",
+    "rccl_api_trace",
+    "regions_trace",
+    "memory_copy_trace",
+    "memory_allocation_trace",
+    "scratch_memory_trace",
+    "rocdecode_api_trace",
+    "rocjpeg_api_trace",
+];
+const OTHER_ENDINGS: [&str; 2] = ["kernel_stats", "results"];
+
+const WORKLOAD_TABLES: [&str; 8] = [
+    "timestamps",
+    "sysinfo",
+    "roofline",
+    "SQ_LEVEL_WAVES",
+    "SQ_INST_LEVEL_VMEM",
+    "SQ_INST_LEVEL_LDS",
+    "SQ_INST_LEVEL_SMEM",
+    "SQ_IFETCH_LEVEL",
+];
+
+/// The name without the extensions that say how the file is stored.
+fn stem(name: &str) -> &str {
+    let name = name.strip_suffix(".gz").unwrap_or(name);
+    let name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    [".stats", ".sysinfo"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
+}
+
+/// What all files of one recording begin with, and whether the name was one that we know.
+pub(crate) fn prefix(name: &str) -> (&str, bool) {
+    let stem = stem(name);
+    let mut endings = KERNEL_TABLES.iter().chain(&COMPANION_TABLES).chain(&OTHER_ENDINGS);
+    endings
+        .find_map(|ending| stem.strip_suffix(ending))
+        .map_or((stem, false), |prefix| (prefix, true))
+}
+
+pub(crate) fn marks_workload(name: &str) -> bool {
+    stem(name).starts_with("pmc_perf") || name == "sysinfo.csv"
+}
+
+/// The files beside `name` that complete it, should they exist.
+pub(crate) fn companions(name: &str) -> Vec<String> {
+    let stem = stem(name);
+    let tables: Vec<String> =
+        match KERNEL_TABLES.iter().find_map(|ending| stem.strip_suffix(ending)) {
+            Some(prefix) => {
+                let counters = stem.ends_with(KERNEL_TABLES[0]).then_some(&KERNEL_TABLES[1..]);
+                COMPANION_TABLES
+                    .iter()
+                    .chain(counters.into_iter().flatten())
+                    .map(|table| format!("{prefix}{table}"))
+                    .collect()
+            }
+            None if stem.starts_with("pmc_perf") => WORKLOAD_TABLES.map(String::from).into(),
+            None => return vec![format!("{stem}.sysinfo.txt")],
+        };
+    tables.iter().flat_map(|table| [format!("{table}.csv"), format!("{table}.csv.gz")]).collect()
+}
+
+/// An empty or unreadable file has only its name to say whether a run is missing something.
+pub(crate) fn suggests_profile(name: &str) -> bool {
+    let name = name.trim_end_matches(".gz");
+    let endings = [
+        ".db",
+        ".sqlite",
+        ".rpd",
+        ".trace.json",
+        "results.json",
+        "kernel_trace.csv",
+        "counter_collection.csv",
+        "pmc_perf.csv",
+    ];
+    endings.iter().any(|ending| name.ends_with(ending))
+        || (name.ends_with(".json") && rank(name).is_some())
+}
+
+/// The 3 of `rank3`, `rank-3` or `rank_3`.
+pub(crate) fn rank(name: &str) -> Option<u32> {
+    let name = name.to_ascii_lowercase();
+    let digits = name.rsplit_once("rank")?.1.trim_start_matches(['-', '_']);
+    digits.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}

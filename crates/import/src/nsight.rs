@@ -1,0 +1,320 @@
+//! Nsight Systems' SQLite export.
+
+use model::{
+    Dispatch, Gpu, HashMap, HostEvent, HostKind, Kernel, Launch, Note, ProcessId, Profile,
+    Registers, Shape, Span, StreamId, Thread, ThreadId, Transfer, TransferKind,
+};
+
+use crate::executions::Origin;
+use crate::run::Piece;
+use crate::sqlite::{Column, Database, Memo, Scan, ScannedRow};
+use crate::{InputFile, Job, Result};
+
+/// NVTX marks, push/pop ranges and start/end ranges. Other types name threads and domains.
+const NVTX_EVENT_TYPES: &str = "34, 59, 60";
+
+pub(crate) fn recognizes(database: &Database) -> bool {
+    database.has_table("StringIds")
+        && database
+            .table_names()
+            .any(|name| name.starts_with("CUPTI_") || name.starts_with("TARGET_INFO_"))
+}
+
+pub(crate) fn load(file: &InputFile, job: &Job) -> Result<Piece> {
+    let database = Database::open(file, job.watch)?;
+    let mut profile = database.new_profile();
+    let devices =
+        database.select("TARGET_INFO_CUDA_DEVICE", &["pid", "cudaId", "gpuId"], |row| {
+            Some(((row.int(0)?, row.int(1)?), row.int(2)?))
+        })?;
+    let reader =
+        Reader { database: &database, job, devices: devices.into_iter().flatten().collect() };
+    reader.kernels(&mut profile)?;
+    reader.graphs(&mut profile)?;
+    if job.parts.activity {
+        reader.transfers("CUPTI_ACTIVITY_KIND_MEMCPY", &mut profile)?;
+        reader.transfers("CUPTI_ACTIVITY_KIND_MEMSET", &mut profile)?;
+        reader.calls(&mut profile)?;
+        reader.ranges(&mut profile)?;
+    }
+    let gpus = reader.gpus()?;
+    profile.describe_gpus(|number| gpus.get(&number).cloned());
+
+    // Times count from the start of each session, so only the wall clock can relate two files.
+    let started =
+        database.select("TARGET_INFO_SESSION_START_TIME", &["utcEpochNs"], |row| row.int(0))?;
+    let observed = Origin::observed(file, &profile);
+    let on_wall_clock = |(span, at): (Span, i64)| {
+        Span::new(span.start_ns.saturating_add(at), span.end_ns.saturating_add(at))
+    };
+    let started = started.into_iter().flatten().next();
+    let origin = Origin {
+        guid: started.map(|at| at.to_string()),
+        lifetime: observed.lifetime.zip(started).map(on_wall_clock),
+        has_own_clock: true,
+        ..observed
+    };
+    Piece::finish(profile, origin, job)
+}
+
+struct Reader<'a> {
+    database: &'a Database<'a>,
+    job: &'a Job<'a>,
+    /// The physical GPU behind each process's CUDA device number.
+    devices: HashMap<(i64, i64), i64>,
+}
+
+/// The columns that say where GPU work ran.
+struct Place {
+    columns: [Column; 3],
+    known: Memo<StreamId>,
+}
+
+impl Reader<'_> {
+    fn kernels(&self, profile: &mut Profile) -> Result<()> {
+        let Some(table) = self.database.table("CUPTI_ACTIVITY_KIND_KERNEL")? else { return Ok(()) };
+        let launches = self.job.parts.launches;
+        let mut scan = Scan::new(self.database, &table);
+        let (key, (name, grid, block, [registers, fixed, dynamic, local])) = scan.group(|scan| {
+            (
+                scan.int(if table.has("demangledName") { "demangledName" } else { "shortName" }),
+                ["gridX", "gridY", "gridZ"].map(|column| scan.int_if(launches, column)),
+                ["blockX", "blockY", "blockZ"].map(|column| scan.int_if(launches, column)),
+                [
+                    "registersPerThread",
+                    "staticSharedMemory",
+                    "dynamicSharedMemory",
+                    "localMemoryPerThread",
+                ]
+                .map(|column| scan.int_if(launches, column)),
+            )
+        });
+        let mut place = self.place(&mut scan);
+        let (start, end) = (scan.int("start"), scan.int("end"));
+        let link = scan.int_if(self.job.parts.activity, "correlationId");
+        let (mut kernels, mut names) = (Memo::new(key), HashMap::default());
+        scan.run(self.job, profile, |profile, row| {
+            let kernel = kernels.get(row, || {
+                let id = row.get(name).unwrap_or_default();
+                let name = *names.entry(id).or_insert_with(|| {
+                    crate::rocm::kernel_name(profile, self.string(id).as_deref(), id)
+                });
+                let launch = Launch {
+                    shape: Shape::from_workgroups(row.axes(grid), row.axes(block)),
+                    lds_bytes: row
+                        .get_as::<u32>(fixed)
+                        .map(|bytes| bytes.saturating_add(row.get_as(dynamic).unwrap_or(0))),
+                    scratch_bytes: row.get_as(local),
+                    registers: Registers { vgprs: row.get_as(registers), ..Registers::default() },
+                };
+                profile.kernels.intern(Kernel { name, launch })
+            });
+            let stream = self.stream(&mut place, row, profile);
+            profile.add_dispatch(Dispatch {
+                span: row.span(start, end),
+                kernel,
+                stream,
+                correlation: row.get_as(link).unwrap_or(0),
+            });
+        })
+    }
+
+    /// By default Nsight records a graph launch as one interval and none of its kernels.
+    fn graphs(&self, profile: &mut Profile) -> Result<()> {
+        let Some(table) = self.database.table("CUPTI_ACTIVITY_KIND_GRAPH_TRACE")? else {
+            return Ok(());
+        };
+        let mut scan = Scan::new(self.database, &table);
+        let (key, graph) = scan.group(|scan| scan.int("graphId"));
+        let mut place = self.place(&mut scan);
+        let [start, end, link] = ["start", "end", "correlationId"].map(|column| scan.int(column));
+        let mut kernels = Memo::new(key);
+        scan.run(self.job, profile, |profile, row| {
+            let kernel = kernels.get(row, || {
+                let message = "CUDA graphs were traced as a whole, so each counts as one kernel. \
+                               Record with --cuda-graph-trace=node to see the kernels inside.";
+                profile.note(Note::new("whole_graphs", message));
+                let name = profile
+                    .kernel_name(&format!("CUDA graph {}", row.get(graph).unwrap_or_default()));
+                profile.kernels.intern(Kernel { name, launch: Launch::default() })
+            });
+            let stream = self.stream(&mut place, row, profile);
+            profile.add_dispatch(Dispatch {
+                span: row.span(start, end),
+                kernel,
+                stream,
+                correlation: row.get_as(link).unwrap_or(0),
+            });
+        })
+    }
+
+    fn transfers(&self, table: &str, profile: &mut Profile) -> Result<()> {
+        let Some(table) = self.database.table(table)? else { return Ok(()) };
+        let mut scan = Scan::new(self.database, &table);
+        let mut place = self.place(&mut scan);
+        let [start, end, link, bytes, direction, source, target] =
+            ["start", "end", "correlationId", "bytes", "copyKind", "srcKind", "dstKind"]
+                .map(|column| scan.int(column));
+        scan.run(self.job, profile, |profile, row| {
+            // The numbers are those of ENUM_CUDA_MEMCPY_OPER and ENUM_CUDA_MEM_KIND.
+            let (kind, host_memory) = match row.get(direction) {
+                None => (TransferKind::Memset, None),
+                Some(1 | 3 | 11) => (TransferKind::HostToDevice, row.get(source)),
+                Some(2 | 4 | 12) => (TransferKind::DeviceToHost, row.get(target)),
+                Some(5..=8 | 10 | 13) => (TransferKind::DeviceToDevice, None),
+                Some(9) => (TransferKind::HostToHost, None),
+                Some(_) => (TransferKind::Unknown, None),
+            };
+            let transfer = Transfer {
+                span: row.span(start, end),
+                kind,
+                stream: self.stream(&mut place, row, profile),
+                correlation: row.get_as(link).unwrap_or(0),
+                bytes: row.get_as(bytes),
+                pageable: host_memory.filter(|kind| *kind <= 1).map(|kind| kind == 0),
+            };
+            profile.add_transfer(transfer);
+        })
+    }
+
+    fn calls(&self, profile: &mut Profile) -> Result<()> {
+        let Some(table) = self.database.table("CUPTI_ACTIVITY_KIND_RUNTIME")? else {
+            return Ok(());
+        };
+        let mut scan = Scan::new(self.database, &table);
+        let (key, [name, tid]) =
+            scan.group(|scan| ["nameId", "globalTid"].map(|column| scan.int(column)));
+        let [start, end, link] = ["start", "end", "correlationId"].map(|column| scan.int(column));
+        let mut known = Memo::new(key);
+        scan.run(self.job, profile, |profile, row| {
+            let (name, thread) = known.get(row, || {
+                let name = row.get(name).and_then(|id| self.string(id)).unwrap_or_default();
+                // CUPTI appends the version that introduced the call, as in `cudaLaunchKernel_v7000`.
+                let bare =
+                    name.rsplit_once("_v").filter(|(_, version)| version.parse::<u32>().is_ok());
+                (
+                    profile.names.intern(bare.map_or(&name, |(bare, _)| bare)),
+                    thread(profile, row.get(tid)),
+                )
+            });
+            let correlation = row.get_as(link).unwrap_or(0);
+            profile.add_host_event(HostEvent {
+                span: row.span(start, end),
+                kind: HostKind::ApiCall,
+                name,
+                thread,
+                correlation,
+                inputs: None,
+            });
+        })
+    }
+
+    fn ranges(&self, profile: &mut Profile) -> Result<()> {
+        let Some(table) = self.database.table("NVTX_EVENTS")? else { return Ok(()) };
+        let mut scan = Scan::new(self.database, &table);
+        for column in ["start", "end", "globalTid", "textId", "text"] {
+            scan.expression(table.column_or_null(column));
+        }
+        scan.only_where(format!(
+            "coalesce({}, 59) IN ({NVTX_EVENT_TYPES})",
+            table.column_or_null("eventType")
+        ));
+        let mut registered = HashMap::default();
+        let read =
+            |row: crate::sqlite::Cells| ([0, 1, 2, 3].map(|index| row.int(index)), row.text(4));
+        scan.run_with_text(
+            self.job,
+            profile,
+            read,
+            |profile, ([start, end, tid, text_id], text)| {
+                let name = match text_id.filter(|_| text.is_none()) {
+                    Some(id) => *registered.entry(id).or_insert_with(|| {
+                        profile.names.intern(&self.string(id).unwrap_or_default())
+                    }),
+                    None => profile.names.intern(&text.unwrap_or_default()),
+                };
+                let span =
+                    start.map_or(Span::default(), |start| Span::new(start, end.unwrap_or(start)));
+                let thread = thread(profile, tid);
+                profile.add_host_event(HostEvent {
+                    span,
+                    kind: HostKind::Range,
+                    name,
+                    thread,
+                    correlation: 0,
+                    inputs: None,
+                });
+            },
+        )
+    }
+
+    fn gpus(&self) -> Result<HashMap<i64, Gpu>> {
+        let columns = [
+            "id",
+            "cuDevice",
+            "name",
+            "computeMajor",
+            "computeMinor",
+            "smCount",
+            "threadsPerWarp",
+            "clockRate",
+            "memoryBandwidth",
+        ];
+        let gpus = self.database.select("TARGET_INFO_GPU", &columns, |row| {
+            let small = |index| u32::try_from(row.int(index)?).ok();
+            let number =
+                if self.devices.is_empty() { row.int(1).or(row.int(0)) } else { row.int(0) };
+            let gpu = Gpu {
+                product: row.text(2),
+                arch: small(3).zip(small(4)).map(|(major, minor)| format!("sm_{major}{minor}")),
+                compute_units: small(5),
+                wave_size: small(6),
+                clock_mhz: row.int(7).and_then(|hertz| (hertz / 1_000_000).try_into().ok()),
+                memory_gb_per_s: row
+                    .int(8)
+                    .filter(|&rate| rate > 0)
+                    .map(|bytes| bytes as f64 / 1e9),
+                ..Gpu::default()
+            };
+            Some((number?, gpu))
+        })?;
+        Ok(gpus.into_iter().flatten().collect())
+    }
+
+    fn place(&self, scan: &mut Scan) -> Place {
+        let (key, columns) = scan.group(|scan| {
+            [
+                scan.int("globalPid"),
+                scan.int("deviceId"),
+                scan.int_if(self.job.parts.activity, "streamId"),
+            ]
+        });
+        Place { columns, known: Memo::new(key) }
+    }
+
+    #[inline]
+    fn stream(&self, place: &mut Place, row: ScannedRow, profile: &mut Profile) -> StreamId {
+        let [global_pid, device, stream] = place.columns;
+        place.known.get(row, || {
+            let (process, device) =
+                (process(profile, row.get(global_pid)), row.get(device).unwrap_or(0));
+            let physical =
+                profile.processes[process].pid.and_then(|pid| self.devices.get(&(pid, device)));
+            profile.stream(process, physical.copied().unwrap_or(device), row.get(stream))
+        })
+    }
+
+    fn string(&self, id: i64) -> Option<String> {
+        self.database.text_by_id("StringIds", "value", id)
+    }
+}
+
+/// A global id packs the process id above 24 bits of thread id.
+fn process(profile: &mut Profile, global_id: Option<i64>) -> ProcessId {
+    profile.process(global_id.map(|id| id >> 24 & 0xff_ffff))
+}
+
+fn thread(profile: &mut Profile, global_id: Option<i64>) -> ThreadId {
+    let process = process(profile, global_id);
+    profile.threads.intern(Thread { process, tid: global_id.unwrap_or(0) & 0xff_ffff })
+}
