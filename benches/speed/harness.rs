@@ -11,6 +11,7 @@ use synth::Program;
 use crate::client::Client;
 
 pub const LARGE: usize = 5_000_000;
+pub const KINETO_DISPATCHES_PER_MB: usize = 850;
 const REPEATS: usize = 5;
 
 pub struct Bench {
@@ -53,6 +54,17 @@ impl Bench {
     pub fn rocpd(&self, dispatches: usize) -> String {
         self.file(&format!("{dispatches}.db"), |path| {
             synth::rocpd::write(path, &Program::of_size(self.seed, dispatches).run())
+        })
+    }
+
+    /// A Kineto trace with operators, of about this many megabytes uncompressed.
+    pub fn kineto(&self, megabytes: usize, extension: &str) -> String {
+        let program = Program {
+            annotated: true,
+            ..Program::of_size(self.seed, megabytes * KINETO_DISPATCHES_PER_MB)
+        };
+        self.file(&format!("kineto{megabytes}{extension}/trace{extension}"), |path| {
+            synth::kineto::write(path, &program.run())
         })
     }
 

@@ -6,6 +6,7 @@
 #[path = "../../tests/client/mod.rs"]
 mod client;
 mod compare;
+mod formats;
 mod harness;
 mod load;
 mod rocpd;
@@ -18,6 +19,10 @@ const SECTIONS: &[Section] = &[
     ("rocpd", rocpd::run),
     ("compare", compare::profiles),
     ("rrperf", compare::rrperf),
+    ("kineto", formats::kineto),
+    ("csv", formats::csv),
+    ("sqlite", formats::nsight_and_rpd),
+    ("ranks", formats::ranks),
     ("load", load::run),
 ];
 

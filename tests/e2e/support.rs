@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use synth::Run;
+use synth::{Format, Run};
 
 use crate::client::{Client, ridgeline};
 
@@ -86,8 +86,12 @@ impl Session {
     }
 
     pub fn rocpd(&self, name: &str, run: &Run) -> String {
+        self.generate(Format::Rocpd, name, run)
+    }
+
+    pub fn generate(&self, format: Format, name: &str, run: &Run) -> String {
         let path = self.path(name);
-        synth::rocpd::write(path.as_ref(), run).unwrap();
+        format.write(path.as_ref(), run).unwrap();
         path
     }
 
