@@ -40,6 +40,15 @@ pub struct WorkspaceOptions {
 pub enum Command {
     /// Serve the read-only tools over MCP, on stdio or HTTP
     Serve(Serve),
+    /// Say why a profiled program is slow, and what to try
+    Diagnose {
+        /// A profile, or the folder of one run
+        #[arg(value_hint = ValueHint::AnyPath)]
+        path: String,
+        /// Print the answer as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Rank a profile's kernels by GPU time
     Kernels(Kernels),
     /// Decide whether one run is slower than another
@@ -104,7 +113,7 @@ pub struct Kernels {
     /// A profile, or the folder of one run
     #[arg(value_hint = ValueHint::AnyPath)]
     pub path: String,
-    /// name, function, launch, device, process or stream
+    /// name, function, launch, category, operator, operator_shape, range, source_line, device, process or stream
     #[arg(long, value_name = "KEY")]
     pub group_by: Option<String>,
     /// Keep kernels with this id, or with this text in their name
@@ -134,7 +143,7 @@ pub struct Compare {
     /// The smallest change that matters [default: 3]
     #[arg(long, value_name = "PERCENT", value_parser = finite)]
     pub threshold: Option<f64>,
-    /// Exit with status 1 if the verdict is `regressed`
+    /// Exit with status 1 if the kernels or the steps regressed
     #[arg(long)]
     pub gate: bool,
     #[command(flatten)]

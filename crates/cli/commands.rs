@@ -1,9 +1,9 @@
 //! Each command is a tool call and a view of its answer.
 
-use analysis::compare::Verdict;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 use report::comparison::ComparisonAnswer;
+use report::diagnosis::DiagnosisAnswer;
 use report::kernels::KernelsAnswer;
 use serde::Deserialize;
 use serde_json::json;
@@ -20,6 +20,18 @@ pub enum Outcome {
 pub fn run(Cli { command, workspace }: Cli) -> Result<Outcome> {
     match command {
         Command::Compare(options) => return compare(&workspace, options),
+        Command::Diagnose { path, json } => {
+            let answer = workspace.call(
+                "profile_diagnose",
+                json!({ "path": path }),
+                if json { Budget::Agent } else { Budget::Unlimited },
+            )?;
+            if json {
+                print_json(&answer)?
+            } else {
+                print(&DiagnosisAnswer::deserialize(answer)?.text(terminal()))?
+            }
+        }
         Command::Kernels(options) => kernels(&workspace, options)?,
         Command::Serve(options) => crate::serve::run(workspace, options)?,
         Command::Call { tool, arguments } => {
@@ -74,9 +86,5 @@ fn compare(workspace: &WorkspaceOptions, options: Compare) -> Result<Outcome> {
         Format::Markdown => print(&answer.markdown())?,
         Format::Json => print_json(&json)?,
     }
-    Ok(if options.gate && answer.verdict == Verdict::Regressed {
-        Outcome::GateFailed
-    } else {
-        Outcome::Passed
-    })
+    Ok(if options.gate && answer.has_regressed() { Outcome::GateFailed } else { Outcome::Passed })
 }

@@ -93,7 +93,7 @@ fn dependencies_point_one_way() {
         &["model"],
         &["hardware"],
         &["import", "analysis"],
-        &["report"],
+        &["report", "query"],
         &["rrperf"],
         &["tools"],
         &["mcp-server"],

@@ -64,6 +64,33 @@ impl Session {
         self.call("profile_kernels", json!({ "path": path }))
     }
 
+    /// Also follows every next call, which must work as given.
+    #[track_caller]
+    pub fn diagnose(&self, path: &str) -> Value {
+        let answer = self.call("profile_diagnose", json!({ "path": path }));
+        assert!(answer.to_string().len() <= 5000, "{path}: {} bytes", answer.to_string().len());
+        let follow_ups = items(&answer["findings"]).iter().map(|finding| &finding["next_call"]);
+        for next in follow_ups.chain(answer.get("next_call")) {
+            self.call(text(&next["tool"]), next["arguments"].clone());
+        }
+        answer
+    }
+
+    #[track_caller]
+    pub fn timeline(&self, path: &str) -> Value {
+        let answer = self.call("profile_timeline", json!({ "path": path }));
+        let sum = |list: &str, field: &str| {
+            items(&answer[list]).iter().map(|row| row[field].as_i64().unwrap()).sum::<i64>()
+        };
+        let parts = ["compute_ns", "exposed_comm_ns", "exposed_copy_ns", "idle_ns"];
+        assert_eq!(
+            parts.map(|part| sum("devices", part)).iter().sum::<i64>(),
+            sum("devices", "span_ns")
+        );
+        assert_eq!(sum("idle_causes", "ns"), sum("devices", "idle_ns"), "{path}");
+        answer
+    }
+
     #[track_caller]
     pub fn refuses(&self, code: &str, path: &str) -> String {
         self.fails(code, "profile_kernels", json!({ "path": path }))

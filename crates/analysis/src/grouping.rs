@@ -1,13 +1,16 @@
 //! The ways to group dispatches into a ranked table.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use model::{HashSet, Id, Launch, NameId, Parts, Profile, kernel_name};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::activity::Activity;
+use crate::category::Category;
 use crate::kernels::{Group, Keys, Total};
-use crate::labels;
+use crate::{attribution, labels};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +21,15 @@ pub enum GroupBy {
     Function,
     /// name, launch shape, registers, LDS and scratch
     Launch,
+    /// gemm, attention, convolution, normalization, elementwise, reduction, communication, copy
+    Category,
+    /// the launching framework operator
+    Operator,
+    OperatorShape,
+    /// the enclosing ROCTx or NVTX range, or annotation
+    Range,
+    /// the launching Python line
+    SourceLine,
     Device,
     Process,
     Stream,
@@ -32,9 +44,15 @@ pub enum Key {
 impl GroupBy {
     pub fn parts(self) -> Parts {
         match self {
-            Self::Name | Self::Function | Self::Device | Self::Process => Parts::KERNELS,
+            Self::Name | Self::Function | Self::Category | Self::Device | Self::Process => {
+                Parts::KERNELS
+            }
             Self::Launch => Parts::LAUNCHES,
-            Self::Stream => Parts::ACTIVITY,
+            Self::Stream
+            | Self::Operator
+            | Self::OperatorShape
+            | Self::Range
+            | Self::SourceLine => Parts::ACTIVITY,
         }
     }
 }
@@ -56,7 +74,12 @@ pub fn matching_names(profile: &Profile, text: &str) -> HashSet<NameId> {
 }
 
 /// Largest total first. `only` keeps the dispatches of some kernel names.
-pub fn rank(profile: &Profile, by: GroupBy, only: Option<&HashSet<NameId>>) -> Vec<Group<Key>> {
+pub fn rank(
+    profile: &Profile,
+    by: GroupBy,
+    only: Option<&HashSet<NameId>>,
+    activity: impl FnOnce() -> Arc<Activity>,
+) -> Vec<Group<Key>> {
     let kernels = || profile.kernels.iter().map(|(_, kernel)| kernel);
     let kept: Vec<bool> =
         kernels().map(|k| only.is_none_or(|only| only.contains(&k.name))).collect();
@@ -81,6 +104,13 @@ pub fn rank(profile: &Profile, by: GroupBy, only: Option<&HashSet<NameId>>) -> V
         GroupBy::Launch => by_kernel(&|kernel| Key::Kernel(kernel.name, Some(kernel.launch))),
         GroupBy::Function => {
             by_kernel(&|k| Key::Label(kernel_name::function(&profile.names[k.name])))
+        }
+        GroupBy::Category => {
+            by_kernel(&|k| Key::Label(Category::of(&profile.names[k.name]).name().into()))
+        }
+        GroupBy::Operator | GroupBy::OperatorShape | GroupBy::Range | GroupBy::SourceLine => {
+            let keys = attribution::keys(profile, &activity(), by);
+            keys.group(&profile.dispatches, |at, d| kept[d.kernel.index()].then_some(at))
         }
         GroupBy::Device => by_stream(&|stream| labels::device(profile, stream.device)),
         GroupBy::Process => by_stream(&|stream| labels::process(profile, stream.process)),

@@ -13,6 +13,9 @@ const HOT_COVERAGE: f64 = 0.80;
 /// ...or take this share alone.
 const HOT_SHARE: f64 = 0.03;
 
+/// Beyond this, memory bandwidth limits grouping and more cores do not help.
+const MAX_SHARES: usize = 8;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Total {
     pub calls: u64,
@@ -99,27 +102,52 @@ impl<Key: Clone + Eq + Hash> Keys<Key> {
         Self { keys, slots }
     }
 
+    /// Renames the keys, and joins those that become equal.
+    pub fn map<New: Clone + Eq + Hash>(mut self, rename: impl Fn(Key) -> New) -> Keys<New> {
+        let renamed = Keys::new(self.keys.into_iter().map(rename));
+        self.slots.iter_mut().for_each(|slot| *slot = renamed.slots[*slot as usize]);
+        Keys { keys: renamed.keys, slots: self.slots }
+    }
+
     /// Groups dispatches by the key of the row that `row` picks for each, given its position.
     /// Those for which it picks none are left out.
     pub fn group(
         self,
         dispatches: &[Dispatch],
-        row: impl Fn(usize, &Dispatch) -> Option<usize>,
+        row: impl Fn(usize, &Dispatch) -> Option<usize> + Sync,
     ) -> Vec<Group<Key>> {
-        let members = || {
-            let members = dispatches.iter().enumerate();
-            members.filter_map(|(at, d)| Some((self.slots[row(at, d)?] as usize, d)))
+        // Each core reads every dispatch and keeps the durations of its own share of the keys.
+        let (slots, count) = (&self.slots, self.keys.len());
+        let shares = rayon::current_num_threads()
+            .min(MAX_SHARES)
+            .min(1 + dispatches.len() / 100_000)
+            .next_power_of_two();
+        let summarize = |share: usize| {
+            let mut durations: Vec<Vec<i64>> = vec![Vec::new(); count.div_ceil(shares)];
+            for (at, dispatch) in dispatches.iter().enumerate() {
+                if let Some(slot) = row(at, dispatch)
+                    .map(|row| slots[row] as usize)
+                    .filter(|slot| slot & (shares - 1) == share)
+                {
+                    durations[slot >> shares.trailing_zeros()].push(dispatch.span.duration_ns());
+                }
+            }
+            let summary = |mut durations: Vec<i64>| {
+                let total_ns = durations.iter().fold(0_i64, |sum, &ns| sum.saturating_add(ns));
+                (
+                    Total { calls: durations.len() as u64, total_ns },
+                    Distribution::of(&mut durations),
+                )
+            };
+            durations.into_iter().map(summary).collect::<Vec<_>>()
         };
-        let mut totals = vec![Total::default(); self.keys.len()];
-        members().for_each(|(slot, dispatch)| totals[slot].add(Total::of(dispatch)));
-        let mut durations: Vec<Vec<i64>> =
-            totals.iter().map(|total| Vec::with_capacity(total.calls as usize)).collect();
-        members().for_each(|(slot, dispatch)| durations[slot].push(dispatch.span.duration_ns()));
-
-        let distributions: Vec<_> =
-            durations.into_par_iter().map(|mut d| Distribution::of(&mut d)).collect();
-        let groups = self.keys.into_iter().zip(totals).zip(distributions);
-        let groups = groups.map(|((key, total), distribution)| Group { key, total, distribution });
+        let summaries: Vec<_> = (0..shares).into_par_iter().map(summarize).collect();
+        let groups = self
+            .keys
+            .into_iter()
+            .enumerate()
+            .map(|(slot, key)| (key, summaries[slot % shares][slot / shares]));
+        let groups = groups.map(|(key, (total, distribution))| Group { key, total, distribution });
         groups.filter(|group| group.total.calls > 0).collect()
     }
 

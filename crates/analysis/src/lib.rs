@@ -1,8 +1,14 @@
 //! Pure functions of a profile. Nothing here reads a file or knows a format.
 
+pub mod activity;
+pub mod attribution;
+pub mod category;
 pub mod compare;
+pub mod diagnosis;
 pub mod grouping;
+pub mod intervals;
 pub mod kernels;
 pub mod labels;
 pub mod rules;
 pub mod stats;
+pub mod timeline;

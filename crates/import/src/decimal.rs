@@ -10,6 +10,11 @@ pub(crate) struct Decimal {
 /// `text` times ten to the power of `scale`, rounded. `point` is the decimal separator besides `.`.
 #[inline]
 pub(crate) fn parse(text: &[u8], scale: i32, point: u8) -> Option<Decimal> {
+    if scale == 0
+        && let Some(value) = small_integer(text)
+    {
+        return Some(Decimal { value, last_digit: 0 });
+    }
     let (negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
     let (mut digits, mut exponent, mut seen_digit, mut seen_point) = (0_u64, scale, false, false);
     for (position, &byte) in text.iter().enumerate() {
@@ -40,6 +45,17 @@ pub(crate) fn parse(text: &[u8], scale: i32, point: u8) -> Option<Decimal> {
     };
     let value = i64::try_from(magnitude).ok()?;
     Some(Decimal { value: if negative { -value } else { value }, last_digit: exponent })
+}
+
+/// Nearly every field of a table is one of these, and 18 digits cannot overflow.
+#[inline]
+fn small_integer(text: &[u8]) -> Option<i64> {
+    let add = |(value, largest): (i64, u8), byte: &u8| {
+        let digit = byte.wrapping_sub(b'0');
+        (value.wrapping_mul(10).wrapping_add(digit.into()), largest.max(digit))
+    };
+    let (value, largest) = text.iter().fold((0, 0), add);
+    (largest <= 9 && (1..=18).contains(&text.len())).then_some(value)
 }
 
 #[cfg(test)]

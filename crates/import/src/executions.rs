@@ -38,7 +38,9 @@ impl Origin {
 
     /// For formats that say nothing of the process beyond its kernels.
     pub fn observed(file: &InputFile, profile: &Profile) -> Self {
-        let spans = profile.dispatches.iter().map(|dispatch| dispatch.span);
+        // Rows are roughly in time order, so a sample and the last row bound the run well enough.
+        let sample = profile.dispatches.iter().step_by(1 + profile.dispatches.len() / 10_000);
+        let spans = sample.chain(profile.dispatches.last()).map(|dispatch| dispatch.span);
         Self {
             lifetime: spans.filter(|span| span.start_ns > 0).reduce(Span::hull),
             has_kernels: !profile.dispatches.is_empty() || !profile.kernel_totals.is_empty(),

@@ -27,8 +27,15 @@ pub(crate) fn load(file: &InputFile, job: &Job) -> Result<Piece> {
         database.select("TARGET_INFO_CUDA_DEVICE", &["pid", "cudaId", "gpuId"], |row| {
             Some(((row.int(0)?, row.int(1)?), row.int(2)?))
         })?;
-    let reader =
-        Reader { database: &database, job, devices: devices.into_iter().flatten().collect() };
+    let mut pids = database.select("TARGET_INFO_CUDA_STREAM", &["processId"], |row| row.int(0))?;
+    pids.dedup();
+    let only_pid = pids.first().copied().flatten().filter(|_| pids.len() == 1);
+    let reader = Reader {
+        database: &database,
+        job,
+        devices: devices.into_iter().flatten().collect(),
+        only_pid,
+    };
     reader.kernels(&mut profile)?;
     reader.graphs(&mut profile)?;
     if job.parts.activity {
@@ -62,6 +69,8 @@ struct Reader<'a> {
     job: &'a Job<'a>,
     /// The physical GPU behind each process's CUDA device number.
     devices: HashMap<(i64, i64), i64>,
+    /// Set if just one process used CUDA, which saves reading a column.
+    only_pid: Option<i64>,
 }
 
 /// The columns that say where GPU work ran.
@@ -284,7 +293,7 @@ impl Reader<'_> {
     fn place(&self, scan: &mut Scan) -> Place {
         let (key, columns) = scan.group(|scan| {
             [
-                scan.int("globalPid"),
+                scan.int_if(self.only_pid.is_none(), "globalPid"),
                 scan.int("deviceId"),
                 scan.int_if(self.job.parts.activity, "streamId"),
             ]
@@ -296,8 +305,10 @@ impl Reader<'_> {
     fn stream(&self, place: &mut Place, row: ScannedRow, profile: &mut Profile) -> StreamId {
         let [global_pid, device, stream] = place.columns;
         place.known.get(row, || {
-            let (process, device) =
-                (process(profile, row.get(global_pid)), row.get(device).unwrap_or(0));
+            let (process, device) = (
+                process(profile, row.get(global_pid).or(self.only_pid.map(|pid| pid << 24))),
+                row.get(device).unwrap_or(0),
+            );
             let physical =
                 profile.processes[process].pid.and_then(|pid| self.devices.get(&(pid, device)));
             profile.stream(process, physical.copied().unwrap_or(device), row.get(stream))

@@ -135,15 +135,22 @@ impl<'a> Reader<'a> {
         let mut scan = Scan::new(self.database, &table);
         let (key, [description, kind]) =
             scan.group(|scan| ["description_id", "opType_id"].map(|column| scan.int(column)));
-        let [id, gpu, start, end] =
-            ["rowid", "gpuId", "start", "end"].map(|column| scan.int(column));
-        let queue = scan.int_if(self.job.parts.activity, "queueId");
-        let (mut known, mut streams) = (Memo::new(key), HashMap::default());
+        let writers = self
+            .database
+            .query("SELECT max(rowid) >> 32 FROM rocpd_op", |row| row.get::<_, Option<i64>>(0))?;
+        let has_several_writers = writers.iter().any(|last| *last != Some(0));
+        let (place, (gpu, queue)) = scan.group(|scan| {
+            has_several_writers.then(|| scan.expression("rowid >> 32".into()));
+            (scan.int("gpuId"), scan.int_if(self.job.parts.activity, "queueId"))
+        });
+        let id = scan.int_if(has_several_writers || !self.calls.is_empty(), "rowid");
+        let (start, end) = (scan.int("start"), scan.int("end"));
+        let (mut known, mut streams) = (Memo::new(key), Memo::new(place));
         scan.run(self.job, profile, |profile, row| {
             let operation =
                 known.get(row, || self.operation(profile, row.get(kind), row.get(description)));
             let (id, gpu) = (row.get(id).unwrap_or(0), row.get(gpu).unwrap_or(0));
-            let stream = *streams.entry((id >> 32, gpu, row.get(queue))).or_insert_with(|| {
+            let stream = streams.get(row, || {
                 let (node, gpu) =
                     self.gpu_stride.map_or((0, gpu), |stride| (gpu / stride, gpu % stride));
                 let process = self.process(profile, id, node.clamp(0, u16::MAX.into()) as u32);

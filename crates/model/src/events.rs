@@ -136,6 +136,19 @@ pub enum TransferKind {
     Unknown,
 }
 
+impl TransferKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::HostToDevice => "host_to_device",
+            Self::DeviceToHost => "device_to_host",
+            Self::DeviceToDevice => "device_to_device",
+            Self::HostToHost => "host_to_host",
+            Self::Memset => "memset",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 /// Something that a CPU thread did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HostEvent {

@@ -33,7 +33,12 @@ impl Links {
         correlation: Correlation,
     ) -> Option<HostEventId> {
         let calls = &self.calls_by_process[profile.streams[stream].process.index()];
-        let position = calls.binary_search_by_key(&correlation, |call| call.0).ok()?;
+        // Correlations nearly always count up without gaps.
+        let guess = correlation.checked_sub(calls.first()?.0)? as usize;
+        let position = match calls.get(guess) {
+            Some(call) if call.0 == correlation => guess,
+            _ => calls.binary_search_by_key(&correlation, |call| call.0).ok()?,
+        };
         Some(calls[position].1)
     }
 }

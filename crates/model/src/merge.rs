@@ -60,6 +60,7 @@ impl Profile {
         });
 
         self.timing = self.timing.max(other.timing);
+        self.hull = self.hull.into_iter().chain(other.hull).reduce(Span::hull);
         self.truncated |= other.truncated;
         for note in other.notes {
             self.note(note);

@@ -13,12 +13,8 @@ const SPREADS: i64 = 1000;
 const SAMPLES_PER_PROCESS: usize = 1000;
 
 pub(crate) fn drop_records_outside_run(profile: &mut Profile) {
-    let Profile { dispatches, transfers, host_events, streams, threads, .. } = profile;
-    let spans = dispatches.iter().map(|d| d.span).chain(transfers.iter().map(|t| t.span));
-    let Some(all) = spans.chain(host_events.iter().map(|e| e.span)).reduce(Span::hull) else {
-        return;
-    };
-    if all.start_ns != 0 && all.duration_ns() < DAY_NS {
+    let Profile { dispatches, transfers, host_events, streams, threads, hull, .. } = profile;
+    if hull.is_none_or(|all| all.start_ns != 0 && all.duration_ns() < DAY_NS) {
         return;
     }
 

@@ -39,6 +39,8 @@ pub struct Profile {
     pub memory_changes: Vec<MemoryChange>,
     pub counter_passes: Vec<CounterPass>,
 
+    /// Holds every time that was accepted.
+    pub(crate) hull: Option<Span>,
     pub(crate) notes: Vec<Note>,
     pub(crate) skipped: BTreeMap<(Record, SkipReason), u64>,
 }
@@ -84,8 +86,13 @@ impl Profile {
 
     /// The devices that ran a kernel, in the order of their hosts and numbers.
     pub fn kernel_devices(&self) -> Vec<DeviceId> {
-        let mut used = vec![false; self.streams.len()];
-        self.dispatches.iter().for_each(|dispatch| used[dispatch.stream.index()] = true);
+        let (mut used, mut unused) = (vec![false; self.streams.len()], self.streams.len());
+        for dispatch in &self.dispatches {
+            unused -= usize::from(!std::mem::replace(&mut used[dispatch.stream.index()], true));
+            if unused == 0 {
+                break;
+            }
+        }
         let streams = self.streams.iter().filter(|(id, _)| used[id.index()]);
         let mut devices: Vec<DeviceId> = streams.map(|(_, stream)| stream.device).collect();
         devices.sort_by_key(|&id| self.devices[id]);
@@ -144,8 +151,9 @@ impl Profile {
     #[inline]
     pub fn accepts(&mut self, record: Record, span: Span) -> bool {
         let fault = check_times(span);
-        if let Some(reason) = fault {
-            self.skip(record, reason, 1);
+        match fault {
+            Some(reason) => self.skip(record, reason, 1),
+            None => self.hull = Some(self.hull.map_or(span, |hull| hull.hull(span))),
         }
         fault.is_none()
     }

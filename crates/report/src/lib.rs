@@ -2,11 +2,14 @@
 //! from the same struct, so they cannot disagree with it.
 
 pub mod comparison;
+pub mod diagnosis;
+pub mod finding;
 pub mod kernels;
 pub mod markdown;
 mod note;
 mod page;
 pub mod terminal;
+pub mod timeline;
 pub mod units;
 
 pub use note::{Note, notes_of};

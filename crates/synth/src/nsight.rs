@@ -16,6 +16,7 @@ pub fn write(path: &Path, run: &Run) -> Result<()> {
         "BEGIN;
          CREATE TABLE StringIds (id INTEGER NOT NULL PRIMARY KEY, value TEXT NOT NULL);
          CREATE TABLE TARGET_INFO_SESSION_START_TIME (utcEpochNs);
+         CREATE TABLE TARGET_INFO_CUDA_STREAM (streamId, processId);
          CREATE TABLE TARGET_INFO_GPU (id, name, smCount DEFAULT 132, computeMajor DEFAULT 9, computeMinor DEFAULT 0, threadsPerWarp DEFAULT 32);
          CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL ({work}, demangledName, shortName DEFAULT 1, mangledName DEFAULT 1, launchType DEFAULT 1,
              cacheConfig DEFAULT 1, registersPerThread, gridX, gridY, gridZ, blockX, blockY, blockZ, staticSharedMemory,
@@ -42,6 +43,7 @@ pub fn write(path: &Path, run: &Run) -> Result<()> {
         }
     }
     insert(&database, "TARGET_INFO_SESSION_START_TIME", params![run.epoch_ns])?;
+    insert(&database, "TARGET_INFO_CUDA_STREAM", params![0, run.pid])?;
     for gpu in 0..run.gpu_count() {
         insert(&database, "TARGET_INFO_GPU (id, name)", params![gpu, "NVIDIA H100 80GB HBM3"])?;
     }

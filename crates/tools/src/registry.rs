@@ -25,7 +25,7 @@ pub struct Tool {
     pub class: ToolClass,
     pub title: &'static str,
     /// Leads with when to use the tool.
-    pub description: &'static str,
+    pub description: String,
     input_schema: LazySchema,
     output_schema: LazySchema,
     function: Function,
@@ -43,7 +43,7 @@ impl Tool {
         name: &'static str,
         class: ToolClass,
         title: &'static str,
-        description: &'static str,
+        description: impl Into<String>,
         function: fn(&Call, Arguments) -> Result<Answer>,
     ) -> Self
     where
@@ -60,7 +60,7 @@ impl Tool {
             name,
             class,
             title,
-            description,
+            description: description.into(),
             input_schema: LazySchema(OnceLock::new(), schema::for_input::<Arguments>),
             output_schema: LazySchema(OnceLock::new(), schema::for_output::<Answer>),
             function: Box::new(function),

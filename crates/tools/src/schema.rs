@@ -41,8 +41,8 @@ fn normalize(schema: &mut Schema) {
         flatten_enum(schema, &variants);
     }
     if let Some(Value::Array(types)) = schema.get_mut("type") {
-        types.retain(|name| name != "null");
-        if let [only] = &types[..] {
+        // A longer list was written by hand, for a value that really can be null.
+        if let [only, _null] = &types[..] {
             schema["type"] = only.clone();
         }
     }

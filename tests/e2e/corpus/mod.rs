@@ -2,6 +2,7 @@
 //! only with `RIDGELINE_CORPUS=DIR cargo test -- --ignored`.
 
 mod compare;
+mod diagnose;
 mod kernels;
 
 use std::collections::HashMap;
@@ -17,6 +18,11 @@ pub fn expected() -> Vec<HashMap<String, String>> {
     let mut rows = table.lines().map(|line| line.split('\t').map(String::from));
     let header = rows.next().unwrap();
     rows.map(|row| header.clone().zip(row).collect()).collect()
+}
+
+/// The rows of a peer's CSV report, by column name.
+pub fn report(path: &str) -> Vec<HashMap<String, String>> {
+    ::csv::Reader::from_path(corpus(path)).unwrap().deserialize().map(Result::unwrap).collect()
 }
 
 /// Within 0.01% or 2 ns.

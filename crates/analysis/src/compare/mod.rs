@@ -5,6 +5,7 @@ mod align;
 mod kernel;
 pub mod noise;
 mod sample;
+pub mod steps;
 mod verdict;
 
 pub use kernel::KernelChange;
@@ -42,6 +43,8 @@ pub struct Comparison<'a> {
     pub steady: Estimate,
     pub iteration_ratio: Option<f64>,
     pub noise_is_measured: bool,
+    /// Some run lost records, so its totals are too low.
+    pub is_incomplete: bool,
     pub parts: Parts,
     /// Time that left some kernels and appeared in others.
     pub moved_ns: f64,
@@ -98,12 +101,12 @@ pub fn compare<'a>(
         steady,
         iteration_ratio: iteration_ratios[before.len()],
         noise_is_measured: noise::is_measurable(runs.len()),
+        is_incomplete: runs.iter().any(|run| run.incomplete),
         parts,
         moved_ns,
         kernels,
     };
-    let incomplete = runs.iter().any(|run| run.incomplete);
-    verdict::decide(&mut comparison, threshold, incomplete, before.len().min(after.len()) as u32);
+    verdict::decide(&mut comparison, threshold, before.len().min(after.len()) as u32);
     Some(comparison)
 }
 

@@ -22,7 +22,7 @@ const POWER_QUANTILE: f64 = 0.84;
 const MAX_REPEATS: u32 = 100;
 
 /// One run's value of some total time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Measure {
     pub ns: f64,
     /// The variance of `ns` from the spread of the calls inside the run.

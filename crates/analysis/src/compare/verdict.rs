@@ -45,8 +45,8 @@ impl Verdict {
     }
 }
 
-pub(super) fn decide(comparison: &mut Comparison, threshold: f64, incomplete: bool, runs: u32) {
-    let Comparison { kernels, steady, .. } = &*comparison;
+pub(super) fn decide(comparison: &mut Comparison, threshold: f64, runs: u32) {
+    let Comparison { ref kernels, ref steady, is_incomplete: incomplete, .. } = *comparison;
     let worst_hot_kernel = |counts: &dyn Fn(&KernelChange, Estimate) -> bool| {
         let past = kernels.iter().enumerate().filter_map(|(at, k)| Some((at, k, k.past_limit?)));
         let past = past.filter(|(_, kernel, estimate)| counts(kernel, *estimate));

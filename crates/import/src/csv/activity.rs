@@ -25,7 +25,7 @@ pub(super) fn host_events(
         profile,
         |profile, row| {
             let span = row.span(common.times)?;
-            let process = common.process(row, profile);
+            let process = profile.processes.intern(common.process(row));
             let event = HostEvent {
                 span,
                 kind: rocm::host_kind(&row.text(domain)),
@@ -63,7 +63,7 @@ pub(super) fn copies(
                 _ => target,
             };
             let device = context.system.device_number(row.bytes(gpu)).unwrap_or(fallback_device);
-            let process = common.process(row, profile);
+            let process = profile.processes.intern(common.process(row));
             let stream = profile.stream(process, device, row.int(common.stream));
             let correlation = row.int_as(common.correlation).unwrap_or(0);
             profile.add_transfer(Transfer {
@@ -96,7 +96,7 @@ pub(super) fn mixed(
         profile,
         |profile, row| {
             let (span, name) = (row.span(common.times)?, row.text(name));
-            let process = common.process(row, profile);
+            let process = profile.processes.intern(common.process(row));
             let (stream, correlation) = (
                 profile.stream(process, device, None),
                 row.int_as(common.correlation).unwrap_or(0),

@@ -1,6 +1,6 @@
 //! Columns that several tables share, under the names of every profiler generation.
 
-use model::{Process, ProcessId, Profile};
+use model::Process;
 
 use super::Header;
 use super::rows::Row;
@@ -32,12 +32,12 @@ impl Common {
     }
 
     #[inline]
-    pub fn process(&self, row: &Row, profile: &mut Profile) -> ProcessId {
+    pub fn process(&self, row: &Row) -> Process {
         let instance = row
             .bytes(self.guid)
             .iter()
             .fold(0_u64, |hash, &byte| hash.wrapping_mul(131).wrapping_add(byte.into()));
         let pid = row.int(self.pid).or(self.file_pid.filter(|_| self.guid.is_none()));
-        profile.processes.intern(Process { instance, pid, ..Process::default() })
+        Process { instance, pid, ..Process::default() }
     }
 }

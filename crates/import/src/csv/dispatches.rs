@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use model::{
-    CounterPass, CounterValue, Dispatch, Kernel, Launch, NameId, Profile, Record, Registers, Shape,
-    SkipReason, Span,
+    CounterPass, CounterValue, Dispatch, HashMap, Kernel, KernelId, Launch, NameId, Process,
+    Profile, Record, Registers, Shape, SkipReason, Span, StreamId,
 };
 
 use super::columns::Common;
@@ -54,6 +54,9 @@ struct Columns {
     wide: Vec<(usize, String)>,
 }
 
+/// The process, device number and stream number.
+type Place = (Process, i64, Option<i64>);
+
 #[derive(Default)]
 struct Batch {
     profile: Profile,
@@ -61,6 +64,9 @@ struct Batch {
     ids: Vec<i64>,
     counters: BTreeSet<String>,
     wide_names: Vec<NameId>,
+    /// By the name as written, with the kernel itself where launches are not read.
+    kernels: HashMap<Box<[u8]>, (NameId, Option<KernelId>)>,
+    last_stream: Option<(Place, StreamId)>,
 }
 
 /// `keyed` keeps ids even without counters, to join other tables to this one.
@@ -172,32 +178,12 @@ impl Columns {
         } else {
             Span::default()
         };
-        let device = context.system.device_number(row.bytes(self.device));
-        let name = row.text(self.name);
-        if name.is_empty() || (device.is_none() && self.device.is_some()) {
-            return Err(BadField(self.device.filter(|_| !name.is_empty())));
-        }
-        if rocm::is_pseudo_kernel(&name) {
-            return Ok(());
-        }
-        let profile = &mut batch.profile;
-        let name = profile.kernel_name(&name);
-        let process = self.common.process(row, profile);
-        let activity =
-            |column: Option<usize>| row.int(column.filter(|_| context.job.parts.activity));
-        let dispatch = Dispatch {
-            span,
-            kernel: profile.kernels.intern(Kernel {
-                name,
-                launch: if context.job.parts.launches {
-                    self.launch(row)
-                } else {
-                    Launch::default()
-                },
-            }),
-            stream: profile.stream(process, device.unwrap_or(0), activity(self.common.stream)),
-            correlation: activity(self.common.correlation).unwrap_or(0) as u64,
-        };
+        let Some(kernel) = self.kernel(batch, row, context)? else { return Ok(()) };
+        let stream = self.stream(batch, row, context)?;
+        let correlation =
+            row.int_as(self.common.correlation.filter(|_| context.job.parts.activity)).unwrap_or(0);
+        let (dispatch, profile) =
+            (Dispatch { span, kernel, stream, correlation }, &mut batch.profile);
         if !keyed {
             profile.add_dispatch(dispatch);
             return Ok(());
@@ -232,6 +218,55 @@ impl Columns {
             }
         }
         Ok(())
+    }
+
+    /// `None` for a row that is not a kernel.
+    #[inline]
+    fn kernel(
+        &self,
+        batch: &mut Batch,
+        row: &Row,
+        context: &Context,
+    ) -> Result<Option<KernelId>, BadField> {
+        let (raw, profile) = (row.bytes(self.name), &mut batch.profile);
+        let (name, plain) = match batch.kernels.get(raw) {
+            Some(&known) => known,
+            None if raw.is_empty() => return Err(BadField(None)),
+            None if rocm::is_pseudo_kernel(&row.text(self.name)) => return Ok(None),
+            None => {
+                let name = profile.kernel_name(&row.text(self.name));
+                let plain = (!context.job.parts.launches)
+                    .then(|| profile.kernels.intern(Kernel { name, launch: Launch::default() }));
+                *batch.kernels.entry(raw.into()).or_insert((name, plain))
+            }
+        };
+        Ok(plain
+            .or_else(|| Some(profile.kernels.intern(Kernel { name, launch: self.launch(row) }))))
+    }
+
+    #[inline]
+    fn stream(
+        &self,
+        batch: &mut Batch,
+        row: &Row,
+        context: &Context,
+    ) -> Result<StreamId, BadField> {
+        let device = context.system.device_number(row.bytes(self.device));
+        let device = device.or(self.device.is_none().then_some(0)).ok_or(BadField(self.device))?;
+        let place = (
+            self.common.process(row),
+            device,
+            row.int(self.common.stream.filter(|_| context.job.parts.activity)),
+        );
+        let stream =
+            batch.last_stream.filter(|last| last.0 == place).map(|last| last.1).unwrap_or_else(
+                || {
+                    let process = batch.profile.processes.intern(place.0);
+                    batch.profile.stream(process, place.1, place.2)
+                },
+            );
+        batch.last_stream = Some((place, stream));
+        Ok(stream)
     }
 
     fn launch(&self, row: &Row) -> Launch {

@@ -131,7 +131,11 @@ pub(crate) fn load(
 fn join(mut tables: Vec<(&InputFile, DispatchTable)>, is_workload: bool) -> Profile {
     let length = |table: &DispatchTable| table.profile.dispatches.len() + table.ids.len();
     tables.sort_by_key(|(_, table)| {
-        (table.times != Times::Exact, !table.counters.is_empty(), std::cmp::Reverse(length(table)))
+        (
+            table.times != Times::Exact,
+            !table.counters.is_empty(),
+            std::cmp::Reverse((length(table), table.counters.len())),
+        )
     });
     let mut tables = tables.into_iter();
     let Some((file, mut timed)) = tables.next() else { return Profile::default() };

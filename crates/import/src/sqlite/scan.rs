@@ -13,7 +13,9 @@ use rusqlite::types::ValueRef;
 use super::{Cells, Database, Table};
 use crate::{Job, Result, pipeline};
 
-const CHUNK_ROWS: i64 = 1 << 15;
+const CHUNK_ROWS: i64 = 1 << 14;
+const SHORT_KEY: usize = 3;
+const RECENT_KEYS: usize = 2048;
 const NULL: i64 = i64::MIN;
 
 pub(crate) struct Scan<'a> {
@@ -80,7 +82,10 @@ impl<'a> Scan<'a> {
         profile: &mut Profile,
         mut visit: impl FnMut(&mut Profile, ScannedRow) + Send,
     ) -> Result<()> {
-        let width = self.expressions.len().max(1);
+        let width = self.expressions.len();
+        if width == 0 {
+            return Ok(());
+        }
         let select = format!("collect({})", self.expressions.join(", "));
         let read = |connection: &rusqlite::Connection, sql: &str| {
             let (sender, receiver) = mpsc::channel();
@@ -188,16 +193,38 @@ impl ScannedRow<'_> {
 /// Remembers what a group of cells was turned into, since most rows repeat an earlier one's.
 pub(crate) struct Memo<T> {
     key: Range<usize>,
+    /// Short keys are most of the traffic, and hashing them is most of its cost. So they first try
+    /// one slot of a small table, which a cheap mix of their cells picks.
+    recent: Vec<Option<([i64; SHORT_KEY], T)>>,
     known: HashMap<Box<[i64]>, T>,
 }
 
 impl<T: Copy> Memo<T> {
     pub fn new(key: Range<usize>) -> Self {
-        Self { key, known: HashMap::default() }
+        Self { key, recent: vec![None; RECENT_KEYS], known: HashMap::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, row: ScannedRow, compute: impl FnOnce() -> T) -> T {
+        let short = match row.0[self.key.clone()] {
+            [a] => [a, 0, 0],
+            [a, b] => [a, b, 0],
+            [a, b, c] => [a, b, c],
+            _ => return self.look_up(row, compute),
+        };
+        let slot = (short[0] ^ short[1] << 5 ^ short[2] << 8) as usize % RECENT_KEYS;
+        if let Some((key, value)) = &self.recent[slot]
+            && key.iter().zip(short).fold(0, |difference, (a, b)| difference | a ^ b) == 0
+        {
+            return *value;
+        }
+        let value = self.look_up(row, compute);
+        self.recent[slot] = Some((short, value));
+        value
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, row: ScannedRow, compute: impl FnOnce() -> T) -> T {
         let key = &row.0[self.key.clone()];
         match self.known.get(key) {
             Some(&value) => value,
@@ -239,12 +266,15 @@ impl Aggregate<Vec<i64>, bool> for Collect {
 
     #[inline]
     fn step(&self, context: &mut Context, cells: &mut Vec<i64>) -> rusqlite::Result<()> {
-        cells.extend((0..context.len()).map(|index| match context.get_raw(index) {
-            value if Some(index) != self.real => integer(value).unwrap_or(NULL),
-            ValueRef::Real(value) => value.to_bits() as i64,
-            ValueRef::Integer(value) => (value as f64).to_bits() as i64,
-            _ => f64::NAN.to_bits() as i64,
-        }));
+        for index in 0..self.width {
+            cells.push(match context.get_raw(index) {
+                ValueRef::Integer(value) if Some(index) != self.real => value,
+                value if Some(index) != self.real => integer(value).unwrap_or(NULL),
+                ValueRef::Real(value) => value.to_bits() as i64,
+                ValueRef::Integer(value) => (value as f64).to_bits() as i64,
+                _ => f64::NAN.to_bits() as i64,
+            });
+        }
         Ok(())
     }
 

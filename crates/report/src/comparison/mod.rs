@@ -4,6 +4,7 @@ mod summary;
 mod views;
 
 use analysis::compare::noise::Estimate;
+use analysis::compare::steps::StepComparison;
 use analysis::compare::{Cause, Comparison, KernelChange, RunSample, Verdict};
 use model::kernel_name;
 use schemars::JsonSchema;
@@ -15,6 +16,7 @@ use crate::units::rounded;
 use crate::{Note, Omitted, Page};
 
 const DEFAULT_ROWS: usize = 15;
+const MIN_CAUSE_SHARE: f64 = 0.01;
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +24,9 @@ pub struct ComparisonAnswer {
     pub summary: String,
     /// On kernel time. `inconclusive`: past the threshold, but the data cannot confirm it.
     pub verdict: Verdict,
+    /// On steady-state step time, which includes the host. Absent where the runs have no common steps.
+    pub step_verdict: Option<Verdict>,
+    pub steps: Option<StepChange>,
     /// For an inconclusive verdict, the runs of each side that would settle it.
     pub repeats_needed: Option<u32>,
     /// Fraction; negative is faster. At equal iteration counts, warm-up included.
@@ -53,6 +58,22 @@ pub struct Change {
     pub delta: f64,
     pub low: f64,
     pub high: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StepChange {
+    /// The mean steady step.
+    pub before_ns: i64,
+    pub after_ns: i64,
+    pub change: Change,
+    /// What changed in a step, largest first: compute, exposed copies or communication, or an idle cause.
+    pub causes: Vec<CauseChange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CauseChange {
+    pub cause: String,
+    pub delta_ns: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -147,13 +168,18 @@ pub struct Inputs<'a> {
 
 impl ComparisonAnswer {
     /// The answer without its kernel lists, which `with_kernels` adds.
-    pub fn of(comparison: &Comparison, inputs: &Inputs) -> Self {
+    pub fn of(comparison: &Comparison, steps: Option<&StepComparison>, inputs: &Inputs) -> Self {
+        let step_change = steps.map(StepChange::of);
         let before_ns = comparison.before_ns.round() as i64;
         let after_ns = comparison.after_ns.round() as i64;
         Self {
-            summary: summary::sentences(comparison, inputs.threshold),
+            summary: summary::of(comparison, steps.zip(step_change.as_ref()), inputs.threshold),
+            step_verdict: steps.map(|steps| steps.verdict),
+            steps: step_change,
             verdict: comparison.verdict,
-            repeats_needed: comparison.repeats_needed,
+            repeats_needed: comparison
+                .repeats_needed
+                .max(steps.and_then(|steps| steps.repeats_needed)),
             total_delta_pct: rounded(comparison.total_delta),
             weighted_geomean_delta_pct: rounded(comparison.geomean_delta),
             threshold_pct: inputs.threshold,
@@ -171,8 +197,14 @@ impl ComparisonAnswer {
             per_kernel_deltas: Vec::new(),
             new_kernels: Vec::new(),
             omitted: None,
-            notes: [summary::notes(comparison, inputs), inputs.notes.clone()].concat(),
+            notes: [summary::notes(comparison, steps.is_some(), inputs), inputs.notes.clone()]
+                .concat(),
         }
+    }
+
+    /// What `--gate` fails on.
+    pub fn has_regressed(&self) -> bool {
+        self.verdict == Verdict::Regressed || self.step_verdict == Some(Verdict::Regressed)
     }
 
     pub fn with_kernels(self, comparison: &Comparison, inputs: &Inputs, page: Page) -> Self {
@@ -197,6 +229,24 @@ impl ComparisonAnswer {
             let new_kernels = new.into_iter().map(NewKernel::of).collect();
             Self { per_kernel_deltas, new_kernels, omitted, ..self.clone() }
         })
+    }
+}
+
+impl StepChange {
+    fn of(steps: &StepComparison) -> Self {
+        let noteworthy =
+            steps.changes.iter().filter(|(_, ns)| ns.abs() >= MIN_CAUSE_SHARE * steps.before_ns);
+        Self {
+            before_ns: steps.before_ns.round() as i64,
+            after_ns: steps.after_ns.round() as i64,
+            change: steps.estimate.into(),
+            causes: noteworthy
+                .map(|(account, ns)| CauseChange {
+                    cause: account.name().into(),
+                    delta_ns: ns.round() as i64,
+                })
+                .collect(),
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! A comparison in words.
 
 use analysis::compare::noise::{Estimate, FLOOR_PER_CALL_NS, FLOOR_SHARE};
+use analysis::compare::steps::StepComparison;
 use analysis::compare::{Cause, Comparison, HOT_KERNEL_LIMIT, KernelChange, RunSample, Verdict};
 use model::kernel_name::{printable, short};
 
-use super::{Change, Inputs};
+use super::{Change, Inputs, StepChange};
 use crate::Note;
 use crate::units::{count, duration, percent, signed_duration, signed_percent};
 
@@ -19,8 +20,55 @@ pub(super) fn with_interval(change: Change) -> String {
     format!("{} (interval {})", signed_percent(change.delta), interval(change))
 }
 
-pub(super) fn sentences(comparison: &Comparison, threshold: f64) -> String {
-    let Comparison { verdict, kernels, steady, .. } = comparison;
+/// Leads with the steps where they regressed, or changed while the kernels did not.
+pub(super) fn of(
+    comparison: &Comparison,
+    steps: Option<(&StepComparison, &StepChange)>,
+    threshold: f64,
+) -> String {
+    let kernels = kernel_sentences(comparison, threshold);
+    let Some((&StepComparison { verdict, .. }, steps)) = steps else {
+        return format!("{}: {kernels}", title(comparison.verdict));
+    };
+    let causes = steps
+        .causes
+        .iter()
+        .take(3)
+        .map(|change| format!("{} {}", change.cause, signed_duration(change.delta_ns as f64)));
+    let causes = Vec::from_iter(causes.filter(|_| verdict != Verdict::Neutral)).join(", ");
+    let step = format!(
+        "a step went from {} to {}, {}{}{causes}.",
+        duration(steps.before_ns as f64),
+        duration(steps.after_ns as f64),
+        with_interval(steps.change),
+        if causes.is_empty() { "" } else { ": " }
+    );
+    match headline(comparison.verdict, Some(verdict)) {
+        lead if lead == comparison.verdict => format!(
+            "{}: {kernels} Steps are {}: {step}",
+            title(lead),
+            title(verdict).to_lowercase()
+        ),
+        lead => format!(
+            "{}: {step} Kernels are {}: {kernels}",
+            title(lead),
+            title(comparison.verdict).to_lowercase()
+        ),
+    }
+}
+
+/// The verdict that a reader should see first. It is `regressed` exactly when the gate fails.
+pub(super) fn headline(kernels: Verdict, steps: Option<Verdict>) -> Verdict {
+    match (kernels, steps) {
+        (_, Some(Verdict::Regressed)) => Verdict::Regressed,
+        (Verdict::Neutral, Some(steps)) => steps,
+        (Verdict::Inconclusive, Some(Verdict::Improved)) => Verdict::Improved,
+        _ => kernels,
+    }
+}
+
+fn kernel_sentences(comparison: &Comparison, threshold: f64) -> String {
+    let Comparison { kernels, steady, .. } = comparison;
     let scaled =
         if comparison.iteration_ratio.is_some() { " at equal iteration counts" } else { "" };
     let warm = if comparison.parts.warm_up_ns == 0.0 { "" } else { " without warm-up" };
@@ -63,7 +111,7 @@ pub(super) fn sentences(comparison: &Comparison, threshold: f64) -> String {
              (before_repeats, after_repeats)."
         );
     }
-    format!("{}: {text}", title(*verdict))
+    text
 }
 
 pub(super) fn title(verdict: Verdict) -> &'static str {
@@ -107,7 +155,7 @@ pub(super) fn gpu_change(inputs: &Inputs) -> Option<String> {
         .then(|| format!("GPU {before} -> {after}"))
 }
 
-pub(super) fn notes(comparison: &Comparison, inputs: &Inputs) -> Vec<Note> {
+pub(super) fn notes(comparison: &Comparison, has_steps: bool, inputs: &Inputs) -> Vec<Note> {
     let mut notes = Vec::new();
     let mut note = |code, message: String| notes.push(Note::new(code, message));
     if !comparison.noise_is_measured {
@@ -120,6 +168,11 @@ pub(super) fn notes(comparison: &Comparison, inputs: &Inputs) -> Vec<Note> {
                 percent(FLOOR_SHARE)
             ),
         );
+    }
+    if !has_steps && inputs.before.iter().all(|run| run.timing == model::Timing::Traced) {
+        let message = "The runs have no steps in common, so only kernel time was compared and a slower \
+                       host would not show. Mark each iteration with a ROCTx or NVTX range named `step`.";
+        note("no_steps", message.into());
     }
     if let Some(ratio) = comparison.iteration_ratio {
         note(

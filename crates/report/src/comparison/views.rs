@@ -1,6 +1,6 @@
 //! A comparison for a terminal and for a pull-request comment.
 
-use super::summary::{interval, title};
+use super::summary::{headline, interval, title};
 use super::{ComparisonAnswer, KernelDelta, Status};
 use crate::markdown;
 use crate::terminal::Terminal;
@@ -34,7 +34,7 @@ impl ComparisonAnswer {
             self.changes().map(|change| terminal.paragraph("- ", &change)).collect();
         let more =
             self.omitted.map(|o| format!("{} more: --offset {}\n", count(o.count), o.next_offset));
-        let verdict = title(self.verdict);
+        let verdict = title(headline(self.verdict, self.step_verdict));
         terminal.paragraph("", &self.summary).replacen(verdict, &terminal.bold(verdict), 1)
             + &terminal.table(header, self.rows().map(cells).collect())
             + &more.unwrap_or_default()
@@ -60,8 +60,8 @@ impl ComparisonAnswer {
         let more =
             self.omitted.map(|o| format!("\n{} smaller changes are not shown.\n", count(o.count)));
         format!(
-            "## GPU kernel time: {}\n\n{}\n",
-            title(self.verdict).to_lowercase(),
+            "## GPU performance: {}\n\n{}\n",
+            title(headline(self.verdict, self.step_verdict)).to_lowercase(),
             markdown::text(&self.summary)
         ) + &markdown::table(&header, self.rows().map(cells))
             + &more.unwrap_or_default()

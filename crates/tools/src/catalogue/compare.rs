@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
+use analysis::compare::steps::{StepSample, compare_steps};
 use analysis::compare::{RunSample, compare};
+use analysis::timeline::View;
 use model::Parts;
 use report::comparison::{ComparisonAnswer, Inputs};
 use report::{Note, notes_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::loaded::Loaded;
 use crate::{Call, Result, ToolError};
 
 const DEFAULT_THRESHOLD_PERCENT: f64 = 3.0;
+const PARTS: Parts = Parts::LAUNCHES.with(Parts::ACTIVITY);
 const MAX_NOTES_PER_SIDE: usize = 4;
 
 #[derive(Deserialize, JsonSchema)]
@@ -51,39 +55,51 @@ pub(super) fn compare_runs(call: &Call, arguments: Arguments) -> Result<Comparis
         ToolError::new("no_kernels", "A side has no kernel time apart from warm-up.")
     })?;
     let page = call.page(arguments.limit, arguments.offset);
-    Ok(ComparisonAnswer::of(&comparison, &inputs).with_kernels(&comparison, &inputs, page))
+    let steps = before.step_samples().zip(after.step_samples());
+    let steps = steps
+        .and_then(|(before, after)| compare_steps(&before, &after, &comparison, inputs.threshold));
+    Ok(ComparisonAnswer::of(&comparison, steps.as_ref(), &inputs).with_kernels(
+        &comparison,
+        &inputs,
+        page,
+    ))
 }
 
 /// The distinct runs of one side. Each is reduced as it loads, so repeats do not pile up in memory.
 struct Side {
     runs: Vec<Arc<RunSample>>,
+    steps: Vec<Arc<Option<StepSample>>>,
     notes: Vec<Note>,
 }
 
 impl Side {
     fn load(call: &Call, name: &str, first: &str, repeats: &[String]) -> Result<Self> {
-        let mut side = Self { runs: Vec::new(), notes: Vec::new() };
+        let mut side = Self { runs: Vec::new(), steps: Vec::new(), notes: Vec::new() };
         let repeats =
             repeats.iter().enumerate().map(|(at, path)| (format!("{name}_repeats[{at}]"), &**path));
         for (argument, path) in [(format!("db_{name}"), first)].into_iter().chain(repeats) {
-            let loaded = call
-                .load_timed(path, Parts::LAUNCHES)
-                .map_err(|error| error.in_argument(&argument))?;
-            let sample = loaded.derive("", RunSample::of);
+            let loaded =
+                call.load_timed(path, PARTS).map_err(|error| error.in_argument(&argument))?;
+            let (sample, steps) = std::thread::scope(|scope| {
+                let steps = scope.spawn(|| loaded.derive("", |_| step_sample(&loaded)));
+                (loaded.derive("", RunSample::of), steps.join())
+            });
+            let steps = steps.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             if sample.total_ns() <= 0.0 {
                 let message =
                     format!("{path} holds no kernel time, so there is nothing to compare.");
                 return Err(ToolError::new("no_kernels", message).in_argument(&argument));
             }
             // A copy would pass for a perfectly repeatable run, and shrink the noise to nothing.
-            if side.runs.contains(&sample) {
+            if side.runs.iter().zip(&side.steps).any(|earlier| earlier == (&sample, &steps)) {
                 let message =
                     format!("{argument} is identical to an earlier run and was left out.");
                 side.notes.push(Note::new("duplicate_run", message));
                 continue;
             }
             side.runs.push(sample);
-            let notes = notes_of(&loaded.profile, Parts::LAUNCHES).into_iter();
+            side.steps.push(steps);
+            let notes = notes_of(&loaded.profile, PARTS).into_iter();
             side.notes.extend(
                 notes.map(|note| Note::new(&note.code, format!("{argument}: {}", note.message))),
             );
@@ -97,7 +113,21 @@ impl Side {
         Ok(side)
     }
 
+    /// `None` unless every run has steps.
+    fn step_samples(&self) -> Option<Vec<&StepSample>> {
+        self.steps.iter().map(|sample| (**sample).as_ref()).collect()
+    }
+
     fn samples(&self) -> Vec<&RunSample> {
         self.runs.iter().map(|run| &**run).collect()
     }
+}
+
+fn step_sample(loaded: &Loaded) -> Option<StepSample> {
+    let activity = loaded.timeline().ok()?;
+    StepSample::of(&loaded.steady_state(&View {
+        profile: &loaded.profile,
+        activity: &activity,
+        device: activity.busiest()?,
+    }))
 }

@@ -32,20 +32,20 @@ pub(super) struct KernelsArguments {
     offset: Option<u32>,
 }
 
-struct Overview {
-    by_name: Vec<(model::NameId, Total)>,
-    total: Total,
+pub(super) struct Overview {
+    pub by_name: Vec<(model::NameId, Total)>,
+    pub total: Total,
     devices: usize,
 }
 
 impl Overview {
-    fn of(profile: &Profile) -> Self {
+    pub fn of(profile: &Profile) -> Self {
         let (by_name, devices) =
             rayon::join(|| totals_by_name(profile), || profile.kernel_devices().len());
         Self { total: Total::sum(by_name.iter().map(|(_, total)| *total)), by_name, devices }
     }
 
-    fn sentence(&self, profile: &Profile) -> String {
+    pub fn sentence(&self, profile: &Profile) -> String {
         overview(profile, self.total, self.by_name.len(), self.devices)
     }
 }
@@ -57,7 +57,7 @@ pub(super) fn profile_kernels(call: &Call, arguments: KernelsArguments) -> Resul
     let whole = loaded.derive("", Overview::of);
     let groups = loaded.derive(&format!("{group_by:?} {filter:?}"), |profile| {
         let only = filter.as_ref().map(|filter| grouping::matching_names(profile, filter));
-        grouping::rank(profile, group_by, only.as_ref())
+        grouping::rank(profile, group_by, only.as_ref(), || loaded.activity())
     });
 
     let with_full_names = filter.is_some() && groups.len() <= MAX_ROWS_WITH_FULL_NAMES;

@@ -2,17 +2,29 @@
 
 mod bottleneck;
 mod compare;
+mod diagnose;
 mod kernels;
 mod list;
 mod metrics;
 mod pragma;
+mod query;
 mod rrperf;
+mod timeline;
 
 use crate::Tool;
 use crate::ToolClass::ReadOnly;
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
+        Tool::new(
+            "profile_diagnose",
+            ReadOnly,
+            "Why is it slow?",
+            "Use first on any GPU profile (rocprofv3, PyTorch, Nsight Systems, rocprof-compute, RPD). \
+             Says where the time goes and ranks what is wrong, each finding with the time that a fix \
+             can recover, the evidence, what to change and the next call.",
+            diagnose::profile_diagnose,
+        ),
         Tool::new(
             "profile_list",
             ReadOnly,
@@ -28,6 +40,26 @@ pub(crate) fn tools() -> Vec<Tool> {
             "Use to see where GPU time goes. Ranks kernels, or groups of them, by total time, with \
              calls, share, median and tail.",
             kernels::profile_kernels,
+        ),
+        Tool::new(
+            "profile_timeline",
+            ReadOnly,
+            "When is the GPU idle, and why?",
+            "Use to see when each GPU is idle and which host operator, range, call or Python line \
+             caused it, for the run, one step or a time window. Also gives step times, copies, API \
+             calls, peak memory and chains of short kernels.",
+            timeline::profile_timeline,
+        ),
+        Tool::new(
+            "profile_query",
+            ReadOnly,
+            "Query a profile with SQL",
+            format!(
+                "Use for questions that no other tool answers. Runs one read-only SELECT over these \
+                 tables, the same for every format: {}. Times count from the start of the profile.",
+                query::table_list()
+            ),
+            query::profile_query,
         ),
         Tool::new(
             "regression_compare_runs",

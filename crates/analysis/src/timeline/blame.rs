@@ -1,0 +1,414 @@
+//! Splits each gap of a device among the things that the host was doing meanwhile.
+//!
+//! Only a gap before work that had not yet been launched is the host's fault. So a sync that waits
+//! for a busy GPU costs nothing by itself, and a wait in a deep queue is nobody's overhead. What a
+//! sync does cost is the lead that it takes from the host: the ordinary launching that follows it
+//! would otherwise have been hidden, and is charged to the sync for up to as long as it waited.
+
+use model::{HashMap, HostEvent, HostEventId, HostKind, Id, NameId, Span};
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::View;
+use crate::activity::calls::{self, Role};
+use crate::activity::{Context, Gap, GapKind};
+use crate::intervals::{clip, overlap_ns};
+
+/// Eager frameworks spend 10 to 100 µs between launches. A longer stretch is work of its own.
+pub const MAX_DISPATCH_STRETCH_NS: i64 = 250_000;
+/// From a launch call's return to its work's start. A longer wait is for something else.
+pub const MAX_LAUNCH_LATENCY_NS: i64 = 50_000;
+/// A launch that takes this long with the GPU idle is loading or compiling code.
+const SLOW_LAUNCH_NS: i64 = 1_000_000;
+/// Libraries call `cudaFree(0)` to set up their context. No real allocation takes this long.
+const SET_UP_IN_ALLOCATION_NS: i64 = 500_000_000;
+/// An asynchronous copy call that takes this long is staging pageable memory.
+pub const BLOCKED_COPY_NS: i64 = 100_000;
+/// No sync takes this long to notice that the GPU is done: it waited for work that is not recorded.
+const PHANTOM_WAIT_NS: i64 = 20_000_000;
+/// Rough costs of Python tracing: per entry to or exit from a frame, and per stack captured.
+const TRACER_NS_PER_FRAME_SWITCH: i64 = 1000;
+const TRACER_NS_PER_STACK: i64 = 10_000;
+/// Without launch records: the gaps of back-to-back kernels, and those typical of launching.
+const GAP_SIZES_NS: [i64; 2] = [6_000, 50_000];
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum IdleCause {
+    DataLoading,
+    HostSync,
+    LaunchOverhead,
+    Allocation,
+    HostWork,
+    /// loading code or setting up the runtime
+    StartUp,
+    /// the next work was already launched
+    Queued,
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Blamed {
+    pub cause: IdleCause,
+    /// The operator, range or API call.
+    pub name: String,
+    /// The Python line.
+    pub source: Option<String>,
+    pub ns: i64,
+    pub reason: Option<Unknown>,
+    /// An estimate of how much of `ns` the Python tracer itself took.
+    pub tracer_ns: i64,
+}
+
+/// Why a gap's cause is unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unknown {
+    TinyGap,
+    ShortGap,
+    LongGap,
+    RecordsMissing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Culprit {
+    pub cause: IdleCause,
+    what: Option<NameId>,
+    within: Option<NameId>,
+    line: Option<NameId>,
+    reason: Option<Unknown>,
+}
+
+/// A stretch of idle time and its culprit.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub span: Span,
+    pub culprit: Culprit,
+    tracer_ns: i64,
+}
+
+impl IdleCause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DataLoading => "data_loading",
+            Self::HostSync => "host_sync",
+            Self::LaunchOverhead => "launch_overhead",
+            Self::Allocation => "allocation",
+            Self::HostWork => "host_work",
+            Self::StartUp => "start_up",
+            Self::Queued => "queued",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl Blamed {
+    pub(super) fn queued(ns: i64) -> Self {
+        let name = "between kernels that were already launched".into();
+        Self { cause: IdleCause::Queued, name, source: None, ns, reason: None, tracer_ns: 0 }
+    }
+}
+
+/// The idle time in `window` by culprit, except for queued time.
+pub(super) fn tally(view: &View, window: Span) -> Vec<Blamed> {
+    let tally_chunk = |gaps: &[Gap]| {
+        let mut totals: HashMap<Culprit, (i64, i64)> = HashMap::default();
+        for_each_piece(view, gaps, window, |piece| {
+            let total = totals.entry(piece.culprit).or_default();
+            *total = (total.0 + piece.span.duration_ns(), total.1 + piece.tracer_ns);
+        });
+        totals
+    };
+    let chunks: Vec<_> =
+        view.device.gaps.overlapping(window).par_chunks(1 << 14).map(tally_chunk).collect();
+
+    let names = &view.profile.names;
+    let mut by_label: HashMap<_, (i64, i64)> = HashMap::default();
+    for (culprit, (ns, tracer_ns)) in chunks.into_iter().flatten() {
+        let line = culprit.line.map(|line| calls::user_line(&names[line]));
+        let total = by_label.entry((Culprit { line: None, ..culprit }, line)).or_default();
+        *total = (total.0 + ns, total.1 + tracer_ns);
+    }
+    let blamed = |((culprit, line), (ns, tracer_ns)): ((Culprit, Option<&str>), (i64, i64))| {
+        let shown = |name: NameId| model::kernel_name::printable(&names[name], 80);
+        let source = line.map(|line| shorten_path(line, 100));
+        let name = match (culprit.reason, culprit.what, culprit.within) {
+            (Some(Unknown::TinyGap), ..) => {
+                "gaps under 6 µs before work with no launch record".into()
+            }
+            (Some(Unknown::ShortGap), ..) => {
+                "gaps of 6 to 50 µs before work with no launch record".into()
+            }
+            (Some(Unknown::LongGap), ..) => {
+                "gaps over 50 µs before work with no launch record".into()
+            }
+            (Some(Unknown::RecordsMissing), ..) => "GPU records are missing".into(),
+            (None, Some(what), Some(within)) if what != within => {
+                format!("{} in {}", shown(what), shown(within))
+            }
+            (None, Some(name), _) | (None, None, Some(name)) => shown(name),
+            (None, None, None) => {
+                source.clone().unwrap_or("host code outside any traced event".into())
+            }
+        };
+        Blamed {
+            cause: culprit.cause,
+            source: source.filter(|source| *source != name),
+            name,
+            ns,
+            reason: culprit.reason,
+            tracer_ns,
+        }
+    };
+    by_label.into_iter().map(blamed).collect()
+}
+
+/// Keeps the end of a Python frame, which has the file, the line and the function.
+pub fn shorten_path(frame: &str, max_chars: usize) -> String {
+    let frame = frame.rsplit("site-packages/").next().unwrap_or(frame);
+    let excess = frame.chars().count().saturating_sub(max_chars);
+    let end: String = frame.chars().skip(excess).collect();
+    model::kernel_name::printable(&if excess > 0 { format!("…{end}") } else { end }, max_chars + 1)
+}
+
+/// Visits the pieces of `gaps` that lie in `window`, except for queued time.
+pub fn for_each_piece(view: &View, gaps: &[Gap], window: Span, mut visit: impl FnMut(Piece)) {
+    let mut pieces = Vec::new();
+    for gap in gaps {
+        pieces.clear();
+        match (gap.kind, view.device.work[gap.next as usize].launch) {
+            (GapKind::HostWasLate, Some(launch)) => {
+                LateGap::new(view, gap.span, launch).split(&mut pieces)
+            }
+            (GapKind::RecordsMissing, _) => {
+                pieces.push(Piece::unknown(gap.span, Unknown::RecordsMissing))
+            }
+            _ => {
+                let size =
+                    GAP_SIZES_NS.partition_point(|&limit_ns| limit_ns <= gap.span.duration_ns());
+                pieces.push(Piece::unknown(
+                    gap.span,
+                    [Unknown::TinyGap, Unknown::ShortGap, Unknown::LongGap][size],
+                ));
+            }
+        }
+        pieces
+            .iter()
+            .filter_map(|piece| Some(Piece { span: clip(piece.span, window)?, ..*piece }))
+            .for_each(&mut visit);
+    }
+}
+
+impl Piece {
+    fn unknown(span: Span, reason: Unknown) -> Self {
+        let culprit = Culprit {
+            cause: IdleCause::Unknown,
+            what: None,
+            within: None,
+            line: None,
+            reason: Some(reason),
+        };
+        Self { span, culprit, tracer_ns: 0 }
+    }
+}
+
+struct LateGap<'a> {
+    view: &'a View<'a>,
+    span: Span,
+    launch_id: HostEventId,
+    launch: &'a HostEvent,
+    /// Whether the host went long without launching anything, so that what it did was work.
+    is_long: bool,
+    /// A sync that emptied the queue, and how long it waited for the GPU.
+    draining_sync: Option<(Culprit, i64)>,
+}
+
+impl<'a> LateGap<'a> {
+    fn new(view: &'a View<'a>, span: Span, launch_id: HostEventId) -> Self {
+        let launch = &view.profile.host_events[launch_id.index()];
+        let mut gap = Self { view, span, launch_id, launch, is_long: true, draining_sync: None };
+        let lately =
+            Span::new(launch.span.start_ns - MAX_DISPATCH_STRETCH_NS, launch.span.start_ns);
+        let submits = |(_, event): (Span, Option<HostEventId>)| {
+            let call = event
+                .and_then(|event| view.activity.host.context(event).call)
+                .map(|call| gap.event(call));
+            call.is_some_and(|call| {
+                let role = view.activity.host.role(call);
+                (role.launches() || role.blocks()) && call.span.end_ns <= launch.span.start_ns
+            })
+        };
+        // The last stretch alone decides nearly always, and is far cheaper to look at.
+        let just_before =
+            Span::new(launch.span.start_ns - MAX_DISPATCH_STRETCH_NS / 16, launch.span.start_ns);
+        let launched_lately = [just_before, lately]
+            .into_iter()
+            .any(|span| view.activity.host.during(launch.thread, span).any(submits));
+        gap.is_long = span.duration_ns() > 4 * MAX_DISPATCH_STRETCH_NS
+            || (!launched_lately && lately.start_ns >= view.device.origin_ns);
+        gap
+    }
+
+    fn split(mut self, pieces: &mut Vec<Piece>) {
+        let host = &self.view.activity.host;
+        let launched_ns = self.launch.span.end_ns.min(self.span.end_ns);
+        for (span, event) in
+            host.during(self.launch.thread, Span::new(self.span.start_ns, launched_ns))
+        {
+            // PyTorch's backward pass runs on a thread of its own, while the other one waits for it.
+            let is_busy = |thread: &&model::ThreadId| {
+                host.during(**thread, span).any(|(_, event)| event.is_some())
+            };
+            let same_process = |thread: &&model::ThreadId| {
+                self.view.profile.threads[**thread].process
+                    == self.view.profile.threads[self.launch.thread].process
+            };
+            let mut others = self
+                .view
+                .device
+                .feeding_threads
+                .iter()
+                .filter(|&&thread| thread != self.launch.thread)
+                .filter(same_process);
+            match event.is_none().then(|| others.find(is_busy)).flatten() {
+                Some(&other) => host
+                    .during(other, span)
+                    .for_each(|(span, event)| pieces.push(self.classify(span, event))),
+                None => pieces.push(self.classify(span, event)),
+            }
+        }
+        if self.span.end_ns - launched_ns <= MAX_LAUNCH_LATENCY_NS {
+            let culprit = self.call_culprit(IdleCause::LaunchOverhead, self.launch_id);
+            pieces.push(Piece {
+                span: Span::new(launched_ns, self.span.end_ns),
+                culprit,
+                tracer_ns: 0,
+            });
+        }
+
+        // Even queued kernels have a gap between them, which no faster launch would close.
+        let mut unavoidable_ns = self.view.device.gaps.dispatch_gap_ns.round() as i64;
+        for piece in
+            pieces.iter_mut().rev().filter(|piece| piece.culprit.cause == IdleCause::LaunchOverhead)
+        {
+            let taken_ns = unavoidable_ns.min(piece.span.duration_ns());
+            (piece.span.end_ns, unavoidable_ns) =
+                (piece.span.end_ns - taken_ns, unavoidable_ns - taken_ns);
+        }
+        let Some((sync, mut lead_ns)) = self.draining_sync else { return };
+        for index in 0..pieces.len() {
+            let Piece { span, culprit, .. } = pieces[index];
+            if culprit.cause == IdleCause::LaunchOverhead && lead_ns > 0 {
+                let charged_until_ns = span.start_ns + lead_ns.min(span.duration_ns());
+                lead_ns -= span.duration_ns();
+                pieces.push(Piece {
+                    span: Span::new(span.start_ns, charged_until_ns),
+                    culprit: sync,
+                    tracer_ns: 0,
+                });
+                pieces[index].span.start_ns = charged_until_ns;
+            }
+        }
+    }
+
+    fn classify(&mut self, span: Span, event: Option<HostEventId>) -> Piece {
+        let context =
+            event.map_or(Context::default(), |event| self.view.activity.host.context(event));
+        let ordinary = if self.is_long { IdleCause::HostWork } else { IdleCause::LaunchOverhead };
+        let culprit = match (context.loader, context.call) {
+            (Some(loader), _) => Culprit {
+                cause: IdleCause::DataLoading,
+                what: Some(loader),
+                within: None,
+                line: None,
+                reason: None,
+            },
+            (None, Some(id)) => {
+                let call = self.event(id);
+                let (role, idle_ns) =
+                    (self.view.activity.host.role(call), overlap_ns(call.span, self.span));
+                let cause = match role {
+                    _ if role.blocks()
+                        && idle_ns >= PHANTOM_WAIT_NS
+                        && self.explains_nothing(id) =>
+                    {
+                        return Piece::unknown(span, Unknown::RecordsMissing);
+                    }
+                    _ if role.blocks() => IdleCause::HostSync,
+                    Role::AsyncCopy if call.span.duration_ns() >= BLOCKED_COPY_NS => {
+                        IdleCause::HostSync
+                    }
+                    Role::Launch if idle_ns >= SLOW_LAUNCH_NS => IdleCause::StartUp,
+                    _ if role.launches() => IdleCause::LaunchOverhead,
+                    Role::Allocation if idle_ns >= SET_UP_IN_ALLOCATION_NS => IdleCause::StartUp,
+                    Role::Allocation => IdleCause::Allocation,
+                    Role::StartUp => IdleCause::StartUp,
+                    _ => ordinary,
+                };
+                let culprit = self.call_culprit(cause, id);
+                if cause == IdleCause::HostSync && call.span.start_ns < self.span.start_ns {
+                    self.draining_sync = Some((culprit, self.span.start_ns - call.span.start_ns));
+                }
+                culprit
+            }
+            (None, None) => {
+                let what = context.outer_operator.map(|operator| self.event(operator).name);
+                Culprit {
+                    cause: ordinary,
+                    what,
+                    within: context.range,
+                    line: context.line,
+                    reason: None,
+                }
+            }
+        };
+        let tracer_ns = match event.map(|event| self.event(event)) {
+            Some(event) if event.kind == HostKind::PythonFrame => TRACER_NS_PER_FRAME_SWITCH,
+            Some(event)
+                if event.inputs.is_some_and(|inputs| {
+                    self.view.profile.inputs[inputs].call_stack.is_some()
+                }) =>
+            {
+                TRACER_NS_PER_STACK
+            }
+            _ => 0,
+        };
+        Piece { span, culprit, tracer_ns: tracer_ns.min(span.duration_ns()) }
+    }
+
+    /// A long wait is explained by another GPU of the process, or by the call's own large copy.
+    fn explains_nothing(&self, call: HostEventId) -> bool {
+        let View { activity, device, .. } = self.view;
+        let own_work = device
+            .work_starting_in(self.event(call).span)
+            .iter()
+            .filter(|work| work.launch == Some(call));
+        let copies_much =
+            own_work.map(|work| work.span.duration_ns()).sum::<i64>() > PHANTOM_WAIT_NS / 100;
+        !copies_much
+            && activity.devices.iter().filter(|other| other.process == device.process).count() == 1
+    }
+
+    fn call_culprit(&self, cause: IdleCause, call: HostEventId) -> Culprit {
+        let context = self.view.activity.host.context(call);
+        // Every operator launches, so naming them would only scatter the launch calls' time.
+        let within =
+            context.outer_operator.map(|operator| self.event(operator).name).or(context.range);
+        let place = (cause != IdleCause::LaunchOverhead)
+            .then_some((within, context.line))
+            .unwrap_or_default();
+        Culprit {
+            cause,
+            what: Some(self.event(call).name),
+            within: place.0,
+            line: place.1,
+            reason: None,
+        }
+    }
+
+    fn event(&self, id: HostEventId) -> &'a HostEvent {
+        &self.view.profile.host_events[id.index()]
+    }
+}

@@ -1,0 +1,155 @@
+//! Runs one read-only SQL statement over a profile.
+//!
+//! The tables are virtual and read the model in place, in an empty in-memory database. There is
+//! nothing to copy, and no file for a statement to reach.
+
+mod tables;
+mod virtual_table;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use model::kernel_name::printable;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode};
+use serde_json::Value;
+
+pub use tables::{Index, Source, TABLES, Table};
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(20);
+pub const MEMORY_LIMIT_BYTES: i64 = 512 << 20;
+const MAX_SQL_BYTES: i32 = 20_000;
+/// Above the longest name, and small enough that no one step can overshoot the memory limit by much.
+const MAX_VALUE_BYTES: i32 = 2 << 20;
+const MAX_COLUMNS: i32 = 64;
+const MAX_CELL_CHARS: usize = 300;
+const STEPS_BETWEEN_CHECKS: i32 = 100;
+
+/// Functions that would make equal calls give different answers, or say something about the host.
+#[rustfmt::skip]
+const DENIED_FUNCTIONS: [&str; 11] = [
+    "load_extension", "random", "randomblob", "date", "time", "datetime", "julianday", "unixepoch", "strftime",
+    "current_timestamp", "fts3_tokenizer",
+];
+
+#[derive(Debug)]
+pub struct Rows {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+    pub has_more: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("Only one SELECT statement over the documented tables is allowed.")]
+    NotAllowed,
+    #[error("The query ran for over {TIME_LIMIT:?}. Filter earlier, or join on an id column.")]
+    Time,
+    #[error("The query needs over {} MiB. Group or filter before sorting.", MEMORY_LIMIT_BYTES >> 20)]
+    Memory,
+    #[error("The call was cancelled.")]
+    Cancelled,
+}
+
+/// The first `max_rows` rows of the statement's result.
+pub fn run(
+    source: Arc<dyn Source>,
+    sql: &str,
+    max_rows: usize,
+    is_cancelled: impl Fn() -> bool + Send + 'static,
+) -> Result<Rows, QueryError> {
+    const STOPS: [QueryError; 3] = [QueryError::Time, QueryError::Memory, QueryError::Cancelled];
+    let (started, stop) = (Instant::now(), Arc::new(AtomicU8::new(0)));
+    let reason = stop.clone();
+    let must_stop = move || {
+        let exceeded = [
+            started.elapsed() > TIME_LIMIT,
+            virtual_table::sqlite_memory_bytes() > MEMORY_LIMIT_BYTES,
+            is_cancelled(),
+        ];
+        exceeded
+            .iter()
+            .position(|&exceeded| exceeded)
+            .inspect(|&index| reason.store(index as u8, Relaxed))
+            .is_some()
+    };
+    execute(source, sql, max_rows, must_stop).map_err(|error| {
+        match (&error, error.sqlite_error_code()) {
+            (_, Some(ErrorCode::OperationInterrupted)) => {
+                STOPS.into_iter().nth(stop.load(Relaxed).into()).unwrap_or(QueryError::Cancelled)
+            }
+            (_, Some(ErrorCode::OutOfMemory)) => QueryError::Memory,
+            (rusqlite::Error::MultipleStatement | rusqlite::Error::InvalidQuery, _)
+            | (_, Some(ErrorCode::AuthorizationForStatementDenied)) => QueryError::NotAllowed,
+            (rusqlite::Error::SqlInputError { msg, .. }, _) => QueryError::Invalid(msg.clone()),
+            _ => QueryError::Invalid(error.to_string()),
+        }
+    })
+}
+
+fn execute(
+    source: Arc<dyn Source>,
+    sql: &str,
+    max_rows: usize,
+    must_stop: impl FnMut() -> bool + Send + 'static,
+) -> rusqlite::Result<Rows> {
+    let mut connection = Connection::open_in_memory()?;
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    for table in &TABLES {
+        virtual_table::register(&connection, table, source.clone())?;
+    }
+    for (limit, value) in [
+        (Limit::SQLITE_LIMIT_ATTACHED, 0),
+        (Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES),
+        (Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES),
+        (Limit::SQLITE_LIMIT_COLUMN, MAX_COLUMNS),
+        (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 500),
+    ] {
+        connection.set_limit(limit, value)?;
+    }
+    connection.authorizer(Some(authorize))?;
+    connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(must_stop))?;
+
+    let mut statement = connection.prepare(sql)?;
+    if statement.column_count() == 0 || !statement.readonly() {
+        return Err(rusqlite::Error::InvalidQuery);
+    }
+    let columns: Vec<String> =
+        statement.column_names().into_iter().map(|name| printable(name, 80)).collect();
+    let read = |row: &rusqlite::Row| {
+        (0..columns.len()).map(|index| row.get_ref(index).map(cell)).collect()
+    };
+    let mut rows: Vec<Vec<Value>> =
+        statement.query_map([], read)?.take(max_rows + 1).collect::<Result<_, _>>()?;
+    let has_more = rows.len() > max_rows;
+    rows.truncate(max_rows);
+    Ok(Rows { columns, rows, has_more })
+}
+
+fn authorize(context: AuthContext) -> Authorization {
+    let is_allowed = match context.action {
+        AuthAction::Select | AuthAction::Recursive => true,
+        AuthAction::Read { table_name, .. } => {
+            !["sqlite_", "pragma_", "dbstat"].iter().any(|own| table_name.starts_with(own))
+        }
+        AuthAction::Function { function_name } => !DENIED_FUNCTIONS.contains(&function_name),
+        _ => false,
+    };
+    if is_allowed { Authorization::Allow } else { Authorization::Deny }
+}
+
+fn cell(value: ValueRef) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) => number.into(),
+        ValueRef::Text(text) | ValueRef::Blob(text) => {
+            printable(&String::from_utf8_lossy(text), MAX_CELL_CHARS).into()
+        }
+    }
+}
