@@ -53,6 +53,21 @@ pub enum Command {
     Kernels(Kernels),
     /// Decide whether one run is slower than another
     Compare(Compare),
+    /// Write a self-contained report of a profile
+    Report {
+        /// A profile, or the folder of one run
+        #[arg(value_hint = ValueHint::AnyPath)]
+        path: String,
+        /// An earlier run to compare it with
+        #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+        baseline: Option<String>,
+        /// The file to write: .html, .md or .json
+        #[arg(short, long, value_name = "FILE", default_value = "report.html", value_hint = ValueHint::FilePath)]
+        output: String,
+        /// Print the answer as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Work with rocRoller benchmark results
     #[command(subcommand)]
     Rrperf(Rrperf),

@@ -33,6 +33,17 @@ pub fn run(Cli { command, workspace }: Cli) -> Result<Outcome> {
             }
         }
         Command::Kernels(options) => kernels(&workspace, options)?,
+        Command::Report { path, baseline, output, json } => {
+            let answer = workspace.call(
+                "report_write",
+                json!({ "path": path, "baseline": baseline, "output": output }),
+                Budget::Unlimited,
+            )?;
+            match answer["summary"].as_str() {
+                Some(summary) if !json => print(&format!("{summary}\n"))?,
+                _ => print_json(&answer)?,
+            }
+        }
         Command::Serve(options) => crate::serve::run(workspace, options)?,
         Command::Call { tool, arguments } => {
             let arguments =

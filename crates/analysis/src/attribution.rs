@@ -17,11 +17,19 @@ enum Owner {
     NoLaunchRecord,
 }
 
-/// The call that launched each dispatch, in the order of `Profile::dispatches`.
-pub fn launching_calls(profile: &Profile, activity: &Activity) -> Vec<Option<HostEventId>> {
-    let mut calls = vec![None; profile.dispatches.len()];
-    for work in
-        activity.devices.iter().flat_map(|device| &device.work).filter(|work| !work.is_transfer)
+/// The call that launched each of the profile's dispatches, or each of its transfers, in their order.
+pub fn launching_calls(
+    profile: &Profile,
+    activity: &Activity,
+    of_transfers: bool,
+) -> Vec<Option<HostEventId>> {
+    let mut calls =
+        vec![None; if of_transfers { profile.transfers.len() } else { profile.dispatches.len() }];
+    for work in activity
+        .devices
+        .iter()
+        .flat_map(|device| &device.work)
+        .filter(|work| work.is_transfer == of_transfers)
     {
         calls[work.index as usize] = work.launch;
     }
@@ -49,15 +57,16 @@ pub(crate) fn keys(profile: &Profile, activity: &Activity, by: GroupBy) -> Keys<
             ))
         }
     };
-    let owners = launching_calls(profile, activity).into_iter().zip(&profile.dispatches).map(
-        |(call, dispatch)| match call {
+    let owners = launching_calls(profile, activity, false)
+        .into_iter()
+        .zip(&profile.dispatches)
+        .map(|(call, dispatch)| match call {
             None => Owner::NoLaunchRecord,
             Some(call) if activity.host.role(event(call)) == Role::GraphLaunch => {
                 Owner::Replayed(profile.kernels[dispatch.kernel].name)
             }
             Some(call) => named(activity.host.context(call)).unwrap_or(Owner::Outside),
-        },
-    );
+        });
     Keys::new(owners).map(|owner| {
         Key::Label(match (owner, by) {
             (Owner::Replayed(name), _) => return Key::Kernel(name, None),

@@ -95,6 +95,15 @@ impl SteadyState {
 
     /// The losses large enough to matter, largest first.
     pub fn losses(&self, view: &View) -> Vec<Loss> {
+        let mut losses = self.all_losses(view);
+        losses.retain(|loss| {
+            loss.ns > 0 && loss.ns as f64 >= MIN_SHARE * self.breakdown.split.span_ns as f64
+        });
+        losses.sort_by_key(|loss| (std::cmp::Reverse(loss.ns), loss.kind));
+        losses
+    }
+
+    pub fn all_losses(&self, view: &View) -> Vec<Loss> {
         let split = self.breakdown.split;
         let plain = |kind, ns| Loss { kind, ns, is_inferred: false, is_tracer_artifact: false };
         let mut losses = vec![
@@ -128,12 +137,19 @@ impl SteadyState {
                     .any(|pair| pair[0].span.end_ns != pair[1].span.start_ns)
         });
         losses.retain(|loss| {
-            !has_holes || matches!(loss.kind, Kind::ExposedCopy | Kind::ExposedCommunication)
+            !(has_holes || lacks_most_launches(view, self.breakdown.window))
+                || matches!(loss.kind, Kind::ExposedCopy | Kind::ExposedCommunication)
         });
-        losses.retain(|loss| loss.ns > 0 && loss.ns as f64 >= MIN_SHARE * split.span_ns as f64);
-        losses.sort_by_key(|loss| (std::cmp::Reverse(loss.ns), loss.kind));
+
         losses
     }
+}
+
+/// Whether API calls were recorded, but for under half of the work: the trace is an excerpt or lost records.
+pub fn lacks_most_launches(view: &View, window: model::Span) -> bool {
+    let work = view.device.work_starting_in(window);
+    view.device.has_launch_records()
+        && 2 * work.iter().filter(|work| work.launch.is_some()).count() < work.len()
 }
 
 impl Kind {
@@ -142,6 +158,10 @@ impl Kind {
             .ok()
             .and_then(|name| name.as_str().map(String::from))
             .unwrap_or_default()
+    }
+
+    pub fn is_inside_a_kernel(self) -> bool {
+        self >= Self::LdsBankConflicts
     }
 
     pub fn idle_cause(self) -> Option<IdleCause> {

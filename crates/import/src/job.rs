@@ -63,6 +63,11 @@ impl<'a> Job<'a> {
         Self { parts, watch, max_memory_bytes, finished_bytes: AtomicUsize::new(0) }
     }
 
+    /// The same job, for a recording that is dropped before the next is read.
+    pub(crate) fn afresh(&self) -> Self {
+        Self::new(self.parts, self.watch, self.max_memory_bytes)
+    }
+
     /// Stops a load that was cancelled or has outgrown a limit. Called after every chunk.
     pub(crate) fn check(&self, profile: &Profile) -> Result<()> {
         let too_large = |what: &str, limit| Err(ImportError::TooLarge { what: what.into(), limit });

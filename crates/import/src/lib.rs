@@ -3,6 +3,7 @@
 //! Loading has two steps. [`Inventory::of`] finds the files behind a path without parsing them,
 //! which is enough to tell whether a cached profile is still current. [`load`] reads them.
 
+mod compiled;
 mod csv;
 mod decimal;
 mod detect;
@@ -26,11 +27,12 @@ mod run;
 mod sqlite;
 mod text;
 
+pub use compiled::{CompiledKernel, read_compiled};
 pub use error::ImportError;
 pub use inventory::{InputFile, Inventory, PathPolicy};
 pub use job::{Job, Watch};
 pub use recordings::{Listed, list};
-pub use run::load;
+pub use run::{load, reduce_ranks};
 pub use text::read_text;
 
 pub type Result<T, E = ImportError> = std::result::Result<T, E>;

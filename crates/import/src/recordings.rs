@@ -35,6 +35,8 @@ pub(crate) struct Recording<'a> {
     pub file: &'a InputFile,
     tables: Vec<(&'a InputFile, Header)>,
     rocminfo: Option<&'a InputFile>,
+    /// These are CSV files whatever the format of the rest.
+    stalls: Vec<(&'a InputFile, Header)>,
 }
 
 /// The recordings among some files, and the files that were meant to be recordings but are not usable.
@@ -143,7 +145,8 @@ pub(crate) fn find<'a>(inventory: &'a Inventory, watch: &Watch) -> Result<Found<
 }
 
 fn in_folder<'a>(files: Vec<(&'a InputFile, Kind)>) -> Vec<Recording<'a>> {
-    let (mut recordings, mut tables, mut rocminfo) = (Vec::new(), Vec::new(), None);
+    let (mut recordings, mut tables, mut stalls, mut rocminfo) =
+        (Vec::new(), Vec::new(), Vec::new(), None);
     for (file, kind) in files {
         let format = match kind {
             Kind::Rocpd => Format::Rocpd,
@@ -156,12 +159,22 @@ fn in_folder<'a>(files: Vec<(&'a InputFile, Kind)>) -> Vec<Recording<'a>> {
                 rocminfo = Some(file);
                 continue;
             }
+            Kind::Table(header) if header.content == Content::Stalls => {
+                stalls.push((file, header));
+                continue;
+            }
             Kind::Table(header) => {
                 tables.push((file, header));
                 continue;
             }
         };
-        recordings.push(Recording { format, file, tables: Vec::new(), rocminfo: None });
+        recordings.push(Recording {
+            format,
+            file,
+            tables: Vec::new(),
+            rocminfo: None,
+            stalls: Vec::new(),
+        });
     }
     recordings.extend(table_groups(tables).into_iter().filter_map(Recording::of_tables));
 
@@ -177,6 +190,16 @@ fn in_folder<'a>(files: Vec<(&'a InputFile, Kind)>) -> Vec<Recording<'a>> {
         }
         _ => true,
     });
+    if recordings.is_empty() {
+        recordings.extend(Recording::of_tables(stalls.iter().take(1).cloned().collect()));
+    }
+    for (file, header) in stalls {
+        let is_its_own = |recording: &Recording| {
+            file.name().starts_with(file_names::prefix(&recording.file.name()).0)
+        };
+        let owner = recordings.iter().position(is_its_own).unwrap_or(0);
+        recordings[owner].stalls.push((file, header));
+    }
     recordings.iter_mut().for_each(|recording| recording.rocminfo = rocminfo);
     recordings
 }
@@ -229,7 +252,7 @@ impl<'a> Recording<'a> {
             _ if header.has_counters() => Format::LegacyCounters,
             _ => Format::LegacyCsv,
         };
-        Some(Self { format, file, tables, rocminfo: None })
+        Some(Self { format, file, tables, rocminfo: None, stalls: Vec::new() })
     }
 
     /// Where and when the recording was made, if that can be known without reading it all.
@@ -242,6 +265,16 @@ impl<'a> Recording<'a> {
     }
 
     pub fn load(&self, job: &Job) -> Result<Vec<Piece>> {
+        let mut pieces = self.load_without_stalls(job)?;
+        if let Some(piece) = pieces.first_mut().filter(|_| job.parts.counters) {
+            for (file, header) in &self.stalls {
+                csv::stalls::read(file, header, job, &mut piece.profile)?;
+            }
+        }
+        Ok(pieces)
+    }
+
+    fn load_without_stalls(&self, job: &Job) -> Result<Vec<Piece>> {
         let mut system = csv::System::default();
         if let Some(file) = self.rocminfo.filter(|_| self.format.name() == Format::LegacyCsv.name())
         {

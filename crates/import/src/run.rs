@@ -1,6 +1,7 @@
 //! Reads every recording of a run and joins them into one profile.
 
 use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use model::{HashMap, HashSet, Host, Note, Profile, Rank};
 use rayon::prelude::*;
@@ -13,6 +14,8 @@ use crate::{ImportError, Inventory, Job, Result};
 /// More threads than this only wait for the one that joins their results.
 const MAX_THREADS: usize = 32;
 const MAX_EXAMPLES: usize = 12;
+/// Fewer ranks are loaded whole, which lets later calls share them.
+const MIN_STREAMED_RANKS: usize = 8;
 
 /// One process's part of a run.
 pub(crate) struct Piece {
@@ -46,6 +49,51 @@ pub fn load(inventory: &Inventory, job: &Job) -> Result<Profile> {
     // A file that changed explains any other error, and makes a success worthless.
     inventory.files.iter().try_for_each(|file| file.check_unchanged())?;
     profile
+}
+
+/// Reduces a folder of ranks one file at a time on every core, so that memory follows the largest
+/// rank. `None` if the folder is anything but many sound files with a rank of their own: `load`
+/// then reads it, or says what is wrong.
+pub fn reduce_ranks<T: Send>(
+    inventory: &Inventory,
+    job: &Job,
+    reduce: impl Fn(&Profile) -> T + Sync,
+) -> Result<Option<Vec<T>>> {
+    let recordings::Found { recordings, broken } = recordings::find(inventory, job.watch)?;
+    if recordings.len() < MIN_STREAMED_RANKS || !broken.is_empty() {
+        return Ok(None);
+    }
+    refuse_early(inventory, &recordings, job)?;
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let mut reduced = Vec::new();
+        while let Some(recording) = recordings.get(next.fetch_add(1, Relaxed)) {
+            let [Piece { profile, origin }] =
+                <[Piece; 1]>::try_from(recording.load(&job.afresh()).ok()?).ok()?;
+            reduced.push((profile.ranks.values().next()?.rank, origin, reduce(&profile)));
+        }
+        Some(reduced)
+    };
+    // Each worker has a pool of one, since a shared pool would start new files while waiting.
+    let work = || rayon::ThreadPoolBuilder::new().num_threads(1).build().ok()?.install(take_turns);
+    let reduced = std::thread::scope(|scope| {
+        let workers: Vec<_> =
+            (0..rayon::current_num_threads().min(MAX_THREADS)).map(|_| scope.spawn(work)).collect();
+        workers
+            .into_iter()
+            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect::<Option<Vec<_>>>()
+    });
+    job.watch.check()?;
+    inventory.files.iter().try_for_each(|file| file.check_unchanged())?;
+    let Some(mut ranks) = reduced.map(|lists| Vec::from_iter(lists.into_iter().flatten())) else {
+        return Ok(None);
+    };
+    ranks.sort_by_key(|rank| rank.0);
+    let origins: Vec<&Origin> = ranks.iter().map(|rank| &rank.1).collect();
+    let is_one_run = ranks.is_sorted_by(|a, b| a.0 < b.0)
+        && executions::group(&origins).is_ok_and(|groups| groups.len() == 1);
+    Ok(is_one_run.then(|| ranks.into_iter().map(|rank| rank.2).collect()))
 }
 
 fn load_run(inventory: &Inventory, job: &Job) -> Result<Profile> {

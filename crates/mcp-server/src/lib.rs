@@ -1,5 +1,6 @@
 //! Serves the read-only tools over MCP. This is the only crate that knows rmcp and tokio.
 
+mod guide;
 mod handler;
 pub mod http;
 pub mod sandbox;

@@ -1,6 +1,6 @@
-//! Hardware counter values.
+//! What was measured inside kernels: hardware counters and instruction stalls.
 
-use crate::{Dispatch, NameId, Names};
+use crate::{Correlation, Dispatch, NameId, Names};
 
 /// The dispatches of one process that were counted together.
 ///
@@ -56,4 +56,23 @@ fn merge_instance(names: &Names, kept: &mut CounterValue, next: CounterValue) ->
         kept.value + next.value
     };
     true
+}
+
+/// Time that waves spent at one instruction: cycles of a thread trace, or one PC sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stall {
+    pub owner: StallOwner,
+    pub instruction: NameId,
+    /// `file:line`.
+    pub source: Option<NameId>,
+    pub reason: Option<NameId>,
+    pub amount: u64,
+    /// The part of `amount` in which the instruction could not issue.
+    pub stalled: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StallOwner {
+    Kernel(NameId),
+    Launch(Correlation),
 }

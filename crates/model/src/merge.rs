@@ -59,6 +59,14 @@ impl Profile {
             pass.values.iter_mut().for_each(|value| value.counter = names[value.counter]);
         });
 
+        append(&mut self.stalls, other.stalls, |stall| {
+            (stall.instruction, stall.source, stall.reason) =
+                (names[stall.instruction], name(stall.source), name(stall.reason));
+            if let StallOwner::Kernel(kernel) = &mut stall.owner {
+                *kernel = names[*kernel];
+            }
+        });
+
         self.timing = self.timing.max(other.timing);
         self.hull = self.hull.into_iter().chain(other.hull).reduce(Span::hull);
         self.truncated |= other.truncated;

@@ -38,6 +38,7 @@ pub struct Profile {
     pub collectives: Vec<Collective>,
     pub memory_changes: Vec<MemoryChange>,
     pub counter_passes: Vec<CounterPass>,
+    pub stalls: Vec<Stall>,
 
     /// Holds every time that was accepted.
     pub(crate) hull: Option<Span>,
@@ -216,6 +217,7 @@ impl Profile {
             + size_of_val(&*self.host_events)
             + size_of_val(&*self.collectives)
             + size_of_val(&*self.memory_changes)
+            + size_of_val(&*self.stalls)
             + passes.sum::<usize>()
     }
 }

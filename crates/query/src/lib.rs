@@ -83,7 +83,7 @@ pub fn run(
             (_, Some(ErrorCode::OperationInterrupted)) => {
                 STOPS.into_iter().nth(stop.load(Relaxed).into()).unwrap_or(QueryError::Cancelled)
             }
-            (_, Some(ErrorCode::OutOfMemory)) => QueryError::Memory,
+            (_, Some(ErrorCode::OutOfMemory | ErrorCode::TooBig)) => QueryError::Memory,
             (rusqlite::Error::MultipleStatement | rusqlite::Error::InvalidQuery, _)
             | (_, Some(ErrorCode::AuthorizationForStatementDenied)) => QueryError::NotAllowed,
             (rusqlite::Error::SqlInputError { msg, .. }, _) => QueryError::Invalid(msg.clone()),
@@ -119,8 +119,7 @@ fn execute(
     if statement.column_count() == 0 || !statement.readonly() {
         return Err(rusqlite::Error::InvalidQuery);
     }
-    let columns: Vec<String> =
-        statement.column_names().into_iter().map(|name| printable(name, 80)).collect();
+    let columns: Vec<String> = statement.column_names().map(|name| printable(name, 80)).collect();
     let read = |row: &rusqlite::Row| {
         (0..columns.len()).map(|index| row.get_ref(index).map(cell)).collect()
     };

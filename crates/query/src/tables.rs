@@ -19,6 +19,7 @@ pub trait Source: Send + Sync + std::panic::RefUnwindSafe + 'static {
 /// What the tables need beyond the profile, computed once.
 pub struct Index {
     launches: Vec<Option<HostEventId>>,
+    copy_launches: Vec<Option<HostEventId>>,
     /// The id, short name and category of each kernel.
     kernels: Vec<(String, String, Category)>,
     /// Where each counter pass begins among the rows of `counters`, and where the last one ends.
@@ -54,7 +55,8 @@ impl Index {
             Some(*rows)
         });
         Self {
-            launches: launching_calls(profile, activity),
+            launches: launching_calls(profile, activity, false),
+            copy_launches: launching_calls(profile, activity, true),
             kernels: profile.kernels.iter().map(kernel).collect(),
             pass_starts: std::iter::once(0).chain(ends).collect(),
             origins_ns: activity
@@ -128,9 +130,7 @@ pub static TABLES: [Table; 6] = [
             ("agprs", |s, at| int(launch(s, at).registers.agprs)),
             ("sgprs", |s, at| int(launch(s, at).registers.sgprs)),
             ("call_id", |s, at| int(s.index().launches[at].map(Id::index))),
-            ("operator", |s, at| {
-                name(s, context(s, at).operator.map(|operator| event(s, operator.index()).name))
-            }),
+            ("operator", |s, at| operator(s, s.index().launches[at])),
             ("range_name", |s, at| name(s, context(s, at).range)),
         ],
     },
@@ -163,6 +163,8 @@ pub static TABLES: [Table; 6] = [
                 position(s, s.profile().streams[s.profile().transfers[at].stream].device.index())
             }),
             ("stream", |s, at| int(s.profile().streams[s.profile().transfers[at].stream].number)),
+            ("call_id", |s, at| int(s.index().copy_launches[at].map(Id::index))),
+            ("operator", |s, at| operator(s, s.index().copy_launches[at])),
         ],
     },
     host_table!("api_calls", "HIP, HSA, RCCL and CUDA calls.", HostKind::ApiCall,),
@@ -262,6 +264,11 @@ fn described(source: &dyn Source, kernel: KernelId) -> &(String, String, Categor
 
 fn launch(source: &dyn Source, at: usize) -> &Launch {
     &source.profile().kernels[dispatch(source, at).kernel].launch
+}
+
+fn operator(source: &dyn Source, call: Option<HostEventId>) -> ValueRef<'_> {
+    let operator = call.and_then(|call| source.activity().host.context(call).operator);
+    name(source, operator.map(|operator| event(source, operator.index()).name))
 }
 
 fn context(source: &dyn Source, at: usize) -> analysis::activity::Context {

@@ -370,6 +370,9 @@ pub fn trust_notes(view: &View, steps: Option<&Steps>, breakdown: &Breakdown) ->
              be the tracer's own. Record with with_stack=False to judge host time."
         )));
     }
+    if analysis::diagnosis::lacks_most_launches(view, breakdown.window) {
+        notes.push(Note::new("launches_missing", "Most GPU work has no launch record, so the trace is incomplete and its idle time supports no finding."));
+    }
     if !view.device.has_launch_records() {
         let message = "No API calls link to the GPU work, so the causes of idle time are unknown. \
                        capture_plan with the goal `timeline` gives the command that records them.";

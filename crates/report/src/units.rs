@@ -1,5 +1,9 @@
 //! Numbers as people read them.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 /// Three significant digits in the largest unit that fits.
 pub fn duration(ns: f64) -> String {
     scaled(ns, 1000.0, &["ns", "µs", "ms", "s"])
@@ -27,7 +31,7 @@ pub fn count(count: impl ToString) -> String {
     let digits = text.find('.').unwrap_or(text.len());
     let mut grouped = String::new();
     for (position, c) in text.char_indices() {
-        let starts_group = position < digits && (digits - position) % 3 == 0;
+        let starts_group = position < digits && (digits - position).is_multiple_of(3);
         if starts_group && grouped.ends_with(|c: char| c.is_ascii_digit()) {
             grouped.push(',');
         }
@@ -49,6 +53,29 @@ pub fn counted(number: usize, noun: &str) -> String {
 /// Six decimals: more than any measurement supports, and fewer tokens than seventeen digits.
 pub fn rounded(value: f64) -> f64 {
     (value * 1e6).round() / 1e6 + 0.0
+}
+
+/// The answer with every fraction cut to six significant digits. Whole amounts stay exact.
+pub fn with_fewer_digits<T: Serialize + DeserializeOwned>(answer: T) -> T {
+    fn cut(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(cut),
+            Value::Object(fields) => fields.values_mut().for_each(cut),
+            Value::Number(number) if number.is_f64() => {
+                let whole = number.as_f64().unwrap_or_default();
+                *value = if whole.abs() >= 1e5 {
+                    whole.round()
+                } else {
+                    format!("{whole:.5e}").parse().unwrap_or(whole)
+                }
+                .into();
+            }
+            _ => {}
+        }
+    }
+    let Ok(mut value) = serde_json::to_value(&answer) else { return answer };
+    cut(&mut value);
+    serde_json::from_value(value).unwrap_or(answer)
 }
 
 /// `part` over `whole`, rounded; 0 if there is no whole.

@@ -73,6 +73,10 @@ impl Cache {
         Ok(loaded)
     }
 
+    pub fn max_bytes(&self) -> usize {
+        self.limits.bytes
+    }
+
     /// `None` means that this call now holds a place to load the profile itself.
     fn find_or_reserve(
         &self,

@@ -7,6 +7,7 @@ mod arguments;
 mod cache;
 mod catalogue;
 mod error;
+pub mod guide;
 mod knowledge;
 mod loaded;
 mod reference;

@@ -26,7 +26,7 @@ impl Registry {
                 add_rows(&mut page, &schema, "", heading == "Argument");
             }
         }
-        page
+        page + "\n## Tables of profile_query\n\n" + &crate::guide::sql_tables()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use report::document::Document;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +21,8 @@ pub enum ToolClass {
 type Object = Map<String, Value>;
 type Function = Box<dyn Fn(&Call, Value) -> Result<Value> + Send + Sync>;
 
+type View = fn(&Call, Value) -> Result<Document>;
+
 pub struct Tool {
     pub name: &'static str,
     pub class: ToolClass,
@@ -29,6 +32,7 @@ pub struct Tool {
     input_schema: LazySchema,
     output_schema: LazySchema,
     function: Function,
+    view: Option<View>,
 }
 
 /// Built on first use, so that a single call from the command line pays for one schema.
@@ -64,7 +68,22 @@ impl Tool {
             input_schema: LazySchema(OnceLock::new(), schema::for_input::<Arguments>),
             output_schema: LazySchema(OnceLock::new(), schema::for_output::<Answer>),
             function: Box::new(function),
+            view: None,
         }
+    }
+
+    pub(crate) fn with_view(self, view: View) -> Self {
+        Self { view: Some(view), ..self }
+    }
+
+    pub fn has_view(&self) -> bool {
+        self.view.is_some()
+    }
+
+    /// What the in-chat view draws beside the answer to the same arguments. The model never reads it.
+    pub fn view(&self, call: &Call, arguments: Object) -> Option<Value> {
+        let arguments = arguments::check(arguments, &self.input_schema()).ok()?;
+        serde_json::to_value(self.view?(call, Value::Object(arguments)).ok()?).ok()
     }
 
     pub fn input_schema(&self) -> Arc<Object> {

@@ -15,7 +15,7 @@ use crate::{CacheLimits, Knowledge, Result, Roots, ToolError};
 pub struct Workspace {
     pub roots: Roots,
     pub(crate) knowledge: Knowledge,
-    cache: Cache,
+    pub(crate) cache: Cache,
 }
 
 impl Workspace {

@@ -38,7 +38,7 @@ fn a_slow_loader_is_found_and_its_fix_is_seen() {
     let comparison = session.compare(&corpus(WORKERS0), &corpus(WORKERS4));
     assert_eq!([&comparison["step_verdict"], &comparison["verdict"]], ["improved", "neutral"]);
     assert_contains(text(&comparison["summary"]), "data_loading");
-    assert_contains(text(&comparison["summary"]), "moved");
+    assert!(number(&comparison["moved_ns"]) > 30e6);
 }
 
 #[test]
@@ -54,7 +54,11 @@ fn a_step_ends_when_its_gpu_work_does() {
 fn graph_replay_is_not_host_bound_and_keeps_its_kernels() {
     let (session, path) = (Session::new(), corpus("kineto/vllm-decode-graph"));
     let answer = session.diagnose(&path);
-    assert_eq!(answer["findings"], json!([]));
+    assert!(
+        items(&answer["findings"])
+            .iter()
+            .all(|finding| finding["next_call"]["tool"] == "profile_kernel")
+    );
     assert_contains(text(&answer["top_kernels"][0]["name"]), "_matmul_ogs");
     let by_operator =
         session.call("profile_kernels", json!({ "path": path, "group_by": "operator" }));
@@ -78,12 +82,12 @@ fn the_time_split_agrees_with_tracelens() {
     let session = Session::new();
     for case in [
         "mi210-gpu-only",
-        "mi300-resnet-train",
         "normalization-layers",
         "sglang-qwen3-prefilldecode",
         "vllm-decode-graph",
     ] {
-        let ours = &session.timeline(&corpus(&format!("kineto/{case}")))["devices"][0];
+        let timeline = session.timeline(&corpus(&format!("kineto/{case}")));
+        let ours = &timeline["devices"][0];
         let rows = report(&format!("kineto/{case}/reference/gpu_timeline.csv"));
         // The first row of a type is the whole trace's; a second one is of recomputation alone.
         let theirs = |kind: &str| {
@@ -99,10 +103,36 @@ fn the_time_split_agrees_with_tracelens() {
         agrees(number(&ours["span_ns"]), theirs("total_time"));
         agrees(number(&ours["idle_ns"]), theirs("idle_time"));
         agrees(number(&ours["exposed_comm_ns"]), theirs("exposed_comm_time"));
-        // TraceLens counts the runtime's copy kernels as computation, so only the sum can agree.
-        let rest_ns = number(&ours["compute_ns"]) + number(&ours["exposed_copy_ns"]);
+        // TraceLens counts the runtime's copy kernels as computation, and fills as idle time.
+        let sql = "SELECT total(duration_ns) FROM copies WHERE direction = 'memset'";
+        let fills = session.call(
+            "profile_query",
+            json!({ "path": corpus(&format!("kineto/{case}")), "sql": sql }),
+        );
+        let rest_ns = number(&ours["compute_ns"]) + number(&ours["exposed_copy_ns"])
+            - number(&fills["rows"][0][0]);
         agrees(rest_ns, theirs("computation_time") + theirs("exposed_memcpy_time"));
     }
+}
+
+/// TraceLens drops the kernels whose launches came before the trace, which leaves our steady steps.
+/// It also reports recomputation apart, and so counts communication behind it as exposed.
+#[test]
+#[ignore = "needs the corpus"]
+fn the_steady_steps_agree_with_tracelens_where_it_drops_unlinked_kernels() {
+    let time = &Session::new().diagnose(&corpus("kineto/mi300-resnet-train"))["time"];
+    let rows = report("kineto/mi300-resnet-train/reference/gpu_timeline.csv");
+    let theirs = |kind: &str| {
+        Vec::from_iter(
+            rows.iter()
+                .filter(|row| row["type"] == kind)
+                .map(|row| row["time ms"].parse::<f64>().unwrap() * 1e6),
+        )
+    };
+    let (compute, exposed_ns) = (theirs("computation_time"), theirs("exposed_comm_time")[0]);
+    assert_near(&time["span_ns"], theirs("total_time")[0], 0.001);
+    assert_near(&time["compute_ns"], compute[0] + compute[1], 0.02);
+    assert!((exposed_ns - compute[1]..=exposed_ns).contains(&number(&time["exposed_comm_ns"])));
 }
 
 #[test]
@@ -119,8 +149,9 @@ fn operator_totals_agree_with_tracelens() {
         }
         let ours = session
             .call("profile_kernels", json!({ "path": path, "group_by": "operator", "limit": 8 }));
-        // TraceLens adds an operator's copies and fills to its kernels, and leaves out collectives.
-        let sql = "SELECT operator, sum(duration_ns) FROM copies GROUP BY 1";
+        // TraceLens adds an operator's copies to its kernels, and leaves out collectives.
+        let sql =
+            "SELECT operator, sum(duration_ns) FROM copies WHERE direction != 'memset' GROUP BY 1";
         let copies = session.call("profile_query", json!({ "path": path, "sql": sql }));
         let mut checked = 0;
         for group in

@@ -3,7 +3,9 @@
 
 mod compare;
 mod diagnose;
+mod kernel;
 mod kernels;
+mod replay;
 
 use std::collections::HashMap;
 

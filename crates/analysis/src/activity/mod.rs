@@ -12,7 +12,7 @@ use model::{
 use rayon::prelude::*;
 
 use crate::category::Category;
-pub use gaps::{Gap, GapKind, Gaps};
+pub use gaps::{Gap, GapKind, Gaps, MAX_DISPATCH_GAP_NS};
 pub use host::{Context, Host};
 
 /// Besides the launching thread, this many others are asked what they were doing in a gap.

@@ -396,9 +396,8 @@ impl<'a> LateGap<'a> {
         // Every operator launches, so naming them would only scatter the launch calls' time.
         let within =
             context.outer_operator.map(|operator| self.event(operator).name).or(context.range);
-        let place = (cause != IdleCause::LaunchOverhead)
-            .then_some((within, context.line))
-            .unwrap_or_default();
+        let place =
+            if cause == IdleCause::LaunchOverhead { (None, None) } else { (within, context.line) };
         Culprit {
             cause,
             what: Some(self.event(call).name),

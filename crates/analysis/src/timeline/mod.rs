@@ -111,6 +111,14 @@ impl Breakdown {
 }
 
 impl Account {
+    pub fn of(class: Class) -> Self {
+        match class {
+            Class::Compute => Self::Compute,
+            Class::Communication => Self::ExposedCommunication,
+            Class::Copy => Self::ExposedCopy,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Compute => "compute",

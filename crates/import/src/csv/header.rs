@@ -13,6 +13,8 @@ pub(crate) enum Content {
     HostEvents,
     Copies,
     Allocations,
+    /// Thread-trace statistics or PC samples.
+    Stalls,
     Agents,
     SystemInfo,
     Roofline,
@@ -106,6 +108,9 @@ impl Header {
             }
             () if is_timed && self.has("direction") => Content::Copies,
             () if is_timed && all(&["operation", "address"]) => Content::Allocations,
+            () if self.has("instruction") && any(&["hitcount", "sample_timestamp"]) => {
+                Content::Stalls
+            }
             () if all(&["node_id", "agent_type"]) => Content::Agents,
             () if all(&["gpu_arch", "cu_per_gpu"]) => Content::SystemInfo,
             () if all(&["device", "hbmbw"]) => Content::Roofline,

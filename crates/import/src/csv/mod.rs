@@ -8,6 +8,7 @@ mod dispatches;
 mod header;
 mod passes;
 mod rows;
+pub(crate) mod stalls;
 mod system;
 mod totals;
 

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::kernel::MovedMetric;
 use crate::kernels::LaunchView;
 use crate::units::rounded;
 use crate::{Note, Omitted, Page};
@@ -48,6 +49,9 @@ pub struct ComparisonAnswer {
     /// The baseline's kernels whose changes matter most, in name order.
     pub per_kernel_deltas: Vec<KernelDelta>,
     pub new_kernels: Vec<NewKernel>,
+    /// Where both runs have counters: what changed in the hot kernels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved_metrics: Vec<MovedMetric>,
     pub omitted: Option<Omitted>,
     pub notes: Vec<Note>,
 }
@@ -176,6 +180,7 @@ impl ComparisonAnswer {
             summary: summary::of(comparison, steps.zip(step_change.as_ref()), inputs.threshold),
             step_verdict: steps.map(|steps| steps.verdict),
             steps: step_change,
+            moved_metrics: Vec::new(),
             verdict: comparison.verdict,
             repeats_needed: comparison
                 .repeats_needed

@@ -5,17 +5,23 @@ use std::sync::Arc;
 use analysis::compare::steps::{StepSample, compare_steps};
 use analysis::compare::{RunSample, compare};
 use analysis::timeline::View;
-use model::Parts;
+use hardware::metrics::Metrics;
+use model::{Parts, kernel_name};
 use report::comparison::{ComparisonAnswer, Inputs};
+use report::kernel::{MovedMetric, moved_metrics};
 use report::{Note, notes_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::kernel::{compute_kernels, study};
+use super::kernels::Overview;
 use crate::loaded::Loaded;
 use crate::{Call, Result, ToolError};
 
 const DEFAULT_THRESHOLD_PERCENT: f64 = 3.0;
-const PARTS: Parts = Parts::LAUNCHES.with(Parts::ACTIVITY);
+const PARTS: Parts = Parts::ALL;
+const KERNELS_WITH_METRICS: usize = 3;
+const MAX_MOVED_METRICS: usize = 8;
 const MAX_NOTES_PER_SIDE: usize = 4;
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,23 +64,41 @@ pub(super) fn compare_runs(call: &Call, arguments: Arguments) -> Result<Comparis
     let steps = before.step_samples().zip(after.step_samples());
     let steps = steps
         .and_then(|(before, after)| compare_steps(&before, &after, &comparison, inputs.threshold));
-    Ok(ComparisonAnswer::of(&comparison, steps.as_ref(), &inputs).with_kernels(
+    let answer = ComparisonAnswer::of(&comparison, steps.as_ref(), &inputs);
+    Ok(ComparisonAnswer { moved_metrics: moved_between(&before, &after), ..answer }.with_kernels(
         &comparison,
         &inputs,
         page,
     ))
 }
 
+/// Kernels go by name. With no name in common, the hottest of each side is taken as the rewritten one.
+fn moved_between(before: &Side, after: &Side) -> Vec<MovedMetric> {
+    let same_name = before
+        .metrics
+        .iter()
+        .filter_map(|old| Some((old, after.metrics.iter().find(|new| new.0 == old.0)?)));
+    let mut pairs: Vec<_> = same_name.collect();
+    pairs.extend(before.metrics.first().zip(after.metrics.first()).filter(|_| pairs.is_empty()));
+    let moved = pairs
+        .into_iter()
+        .flat_map(|(old, new)| moved_metrics(&kernel_name::short(&new.0), &old.1, &new.1));
+    moved.take(MAX_MOVED_METRICS).collect()
+}
+
 /// The distinct runs of one side. Each is reduced as it loads, so repeats do not pile up in memory.
 struct Side {
     runs: Vec<Arc<RunSample>>,
     steps: Vec<Arc<Option<StepSample>>>,
+    /// Of the first run's hottest kernels, by full name.
+    metrics: Vec<(String, Metrics)>,
     notes: Vec<Note>,
 }
 
 impl Side {
     fn load(call: &Call, name: &str, first: &str, repeats: &[String]) -> Result<Self> {
-        let mut side = Self { runs: Vec::new(), steps: Vec::new(), notes: Vec::new() };
+        let mut side =
+            Self { runs: Vec::new(), steps: Vec::new(), metrics: Vec::new(), notes: Vec::new() };
         let repeats =
             repeats.iter().enumerate().map(|(at, path)| (format!("{name}_repeats[{at}]"), &**path));
         for (argument, path) in [(format!("db_{name}"), first)].into_iter().chain(repeats) {
@@ -96,6 +120,16 @@ impl Side {
                     format!("{argument} is identical to an earlier run and was left out.");
                 side.notes.push(Note::new("duplicate_run", message));
                 continue;
+            }
+            if side.runs.is_empty() && !loaded.profile.counter_passes.is_empty() {
+                let overview = loaded.derive("", Overview::of);
+                let hottest =
+                    compute_kernels(&loaded.profile, &overview).take(KERNELS_WITH_METRICS);
+                side.metrics = hottest
+                    .map(|&(name, _)| {
+                        (loaded.profile.names[name].into(), study(&loaded, name).metrics.clone())
+                    })
+                    .collect();
             }
             side.runs.push(sample);
             side.steps.push(steps);

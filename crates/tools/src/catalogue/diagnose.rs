@@ -1,14 +1,22 @@
 //! `profile_diagnose`.
 
+use std::sync::Arc;
+
 use analysis::activity::Activity;
-use analysis::category::Category;
+use analysis::diagnosis::{Kind, MIN_SHARE};
 use analysis::grouping::Key;
-use analysis::kernels::Group;
+use analysis::intervals::IntervalSet;
+use analysis::kernel::KernelStudy;
+use analysis::kernel::faults::Fault;
+use analysis::kernels::{Group, Total};
+use analysis::rules::bottleneck::{DATA_INSUFFICIENT, MIXED, Priority, amdahl_priority};
 use analysis::timeline::View;
-use model::Parts;
+use model::{Parts, kernel_name};
 use report::diagnosis::{DiagnosisAnswer, MAX_BYTES, timeline_finding};
-use report::finding::NextCall;
+use report::finding::{Finding, NextCall};
+use report::kernel::kernel_finding;
 use report::kernels::KernelRow;
+use report::ranks::StragglerRow;
 use report::timeline::{DeviceSplit, StepsView, trust_notes};
 use report::units::{counted, duration, percent, share};
 use report::{Budget, Note, notes_of};
@@ -16,9 +24,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::kernel::{compute_kernels, study};
 use super::kernels::Overview;
 use crate::loaded::Loaded;
-use crate::{Call, Result};
+use crate::{Call, Knowledge, Result};
 
 const TOP_KERNELS: usize = 3;
 const MAX_NOTES: usize = 4;
@@ -36,25 +45,100 @@ pub(super) fn profile_diagnose(
     Arguments { path }: Arguments,
 ) -> Result<DiagnosisAnswer> {
     let loaded = call.load(&path, Parts::ALL)?;
-    Ok(within_budget(&loaded.derive(&path, |_| diagnose(&loaded, &path)), call.budget))
+    Ok(within_budget(
+        &loaded.derive(&path, |_| diagnose(&loaded, &path, &call.workspace.knowledge)),
+        call.budget,
+    ))
 }
 
-fn diagnose(loaded: &Loaded, path: &str) -> DiagnosisAnswer {
+/// The GPU that speaks for a run: the busiest, or with a straggler the one that waits longest for
+/// it. The straggler's own losses would claim the same time again.
+pub(super) fn main_view<'a>(loaded: &'a Loaded, activity: &'a Activity) -> Option<View<'a>> {
+    let view = |device| View { profile: &loaded.profile, activity, device };
+    match straggler(loaded, activity) {
+        Some(_) => activity
+            .devices
+            .iter()
+            .map(view)
+            .max_by_key(|view| view.split(view.device.span).exposed_comm_ns),
+        None => activity.busiest().map(view),
+    }
+}
+
+fn straggler(loaded: &Loaded, activity: &Activity) -> Option<StragglerRow> {
+    (activity.devices.len() > 1)
+        .then(|| super::ranks::of_loaded(loaded).ok())??
+        .stragglers
+        .into_iter()
+        .next()
+}
+
+/// The faults of the kernels that are worth tuning.
+pub(super) fn hot_faults(loaded: &Loaded, knowledge: &Knowledge) -> Vec<(Arc<KernelStudy>, Fault)> {
+    let overview = loaded.derive("", Overview::of);
+    let is_hot = |kernel: &&(_, Total)| {
+        overview.total.total_ns == 0
+            || amdahl_priority(share(kernel.1.total_ns, overview.total.total_ns)) != Priority::Low
+    };
+    let studies = compute_kernels(&loaded.profile, &overview)
+        .take(TOP_KERNELS)
+        .filter(is_hot)
+        .map(|kernel| study(loaded, kernel.0));
+    let faults = |study: Arc<KernelStudy>| {
+        study
+            .faults(&study.bottleneck(&knowledge.signatures).r#type)
+            .into_iter()
+            .map(move |fault| (study.clone(), fault))
+    };
+    studies.flat_map(faults).collect()
+}
+
+/// With a timeline, a kernel's time is what it takes of the steady state.
+fn kernel_findings(
+    loaded: &Loaded,
+    view: Option<&View>,
+    path: &str,
+    knowledge: &Knowledge,
+) -> Vec<Finding> {
+    let profile = &loaded.profile;
+    let finding = |(study, fault): (Arc<KernelStudy>, Fault)| {
+        let (kernel_ns, whole_ns) =
+            match view.map(|view| (view, loaded.steady_state(view).breakdown.window)) {
+                Some((view, window)) => {
+                    let own = view
+                        .device
+                        .work_around(window)
+                        .iter()
+                        .filter(|work| work.kernel_name(profile) == Some(study.name));
+                    (
+                        IntervalSet::of(own.map(|work| work.span)).covered_ns(window),
+                        window.duration_ns(),
+                    )
+                }
+                None => (study.total.total_ns, loaded.derive("", Overview::of).total.total_ns),
+            };
+        let next_call = NextCall::new(
+            "profile_kernel",
+            json!({ "path": path, "kernel": kernel_name::id(&profile.names[study.name]) }),
+        );
+        let matters = fault.recoverable_share.unwrap_or(1.0) * kernel_ns as f64
+            >= MIN_SHARE * whole_ns as f64;
+        matters.then(|| kernel_finding(profile, &study, fault, kernel_ns, next_call))
+    };
+    hot_faults(loaded, knowledge).into_iter().filter_map(finding).collect()
+}
+
+fn diagnose(loaded: &Loaded, path: &str, knowledge: &Knowledge) -> DiagnosisAnswer {
     let profile = &loaded.profile;
     let (overview, timeline) = (loaded.derive("", Overview::of), loaded.timeline());
     let mut answer = DiagnosisAnswer::default();
     let mut sentences = Vec::new();
-    match timeline.as_deref().map(|activity| (activity, activity.busiest())) {
-        Ok((activity, Some(device))) => add_timeline(
-            &mut answer,
-            &mut sentences,
-            loaded,
-            activity,
-            &View { profile, activity, device },
-            path,
-        ),
-        _ => sentences.push(overview.sentence(profile)),
+    let view = timeline.as_deref().ok().and_then(|activity| main_view(loaded, activity));
+    match &view {
+        Some(view) => add_timeline(&mut answer, &mut sentences, loaded, view, path),
+        None => sentences.push(overview.sentence(profile)),
     }
+    answer.findings.extend(kernel_findings(loaded, view.as_ref(), path, knowledge));
     answer.notes.extend(notes_of(profile, Parts::ALL));
 
     let row = |&(name, total)| {
@@ -66,16 +150,20 @@ fn diagnose(loaded: &Loaded, path: &str) -> DiagnosisAnswer {
         )
     };
     answer.top_kernels = overview.by_name.iter().take(TOP_KERNELS).map(row).collect();
-    let own = overview
-        .by_name
-        .iter()
-        .find(|(name, _)| Category::unless_compute(&profile.names[*name]).is_none());
-    if let Some(kernel) = own.map(row) {
+    if let Some(hottest) = compute_kernels(profile, &overview).next() {
+        let kernel = row(hottest);
+        let bottleneck = study(loaded, hottest.0).bottleneck(&knowledge.signatures).r#type;
+        let limit = Some(format!(" and limited by {}", bottleneck.replace('_', " ")))
+            .filter(|_| ![MIXED, DATA_INSUFFICIENT].contains(&&*bottleneck));
         let share = kernel
             .share
             .map(|share| format!(", with {} of kernel time", percent(share)))
             .unwrap_or_default();
-        sentences.push(format!("The leading compute kernel is {}{share}.", kernel.name));
+        sentences.push(format!(
+            "The leading compute kernel is {}{share}{}.",
+            kernel.name,
+            limit.unwrap_or_default()
+        ));
         answer.next_call =
             Some(NextCall::new("profile_kernel", json!({ "path": path, "kernel": kernel.id })));
     }
@@ -98,19 +186,29 @@ fn add_timeline(
     answer: &mut DiagnosisAnswer,
     sentences: &mut Vec<String>,
     loaded: &Loaded,
-    activity: &Activity,
     view: &View,
     path: &str,
 ) {
+    let activity = view.activity;
     let state = loaded.steady_state(view);
     let time = DeviceSplit::of(view, state.breakdown.window, state.breakdown.split);
     answer.steps = StepsView::of(view, &state);
     answer.notes = trust_notes(view, state.steps.as_ref(), &state.breakdown);
-    let losses = state.losses(view).into_iter().filter(|loss| !loss.is_tracer_artifact);
-    answer.findings = losses.map(|loss| timeline_finding(view, &state, loss, path)).collect();
+    let straggler = straggler(loaded, activity);
+    answer.findings.extend(straggler.iter().map(|straggler| straggler.finding(path)));
+    for mut loss in state.losses(view).into_iter().filter(|loss| !loss.is_tracer_artifact) {
+        let waiting_ns = straggler
+            .as_ref()
+            .filter(|_| loss.kind == Kind::ExposedCommunication)
+            .map_or(0, |straggler| straggler.cost_ns);
+        loss.ns -= waiting_ns;
+        if share(loss.ns, time.span_ns) >= MIN_SHARE {
+            answer.findings.push(timeline_finding(view, &state, loss, path));
+        }
+    }
 
     let among = if activity.devices.len() > 1 {
-        format!(", the busiest of {},", counted(activity.devices.len(), "GPU"))
+        format!(", one of {},", counted(activity.devices.len(), "GPU"))
     } else {
         String::new()
     };

@@ -1,18 +1,26 @@
 //! Every tool, in the order that clients list them.
 
 mod bottleneck;
+mod capture;
 mod compare;
 mod diagnose;
+mod kernel;
 mod kernels;
 mod list;
+mod lookup;
 mod metrics;
 mod pragma;
 mod query;
+mod ranks;
+mod report;
+mod resources;
 mod rrperf;
 mod timeline;
+mod views;
+mod what_if;
 
 use crate::Tool;
-use crate::ToolClass::ReadOnly;
+use crate::ToolClass::{Execution, ReadOnly};
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
@@ -23,8 +31,7 @@ pub(crate) fn tools() -> Vec<Tool> {
             "Use first on any GPU profile (rocprofv3, PyTorch, Nsight Systems, rocprof-compute, RPD). \
              Says where the time goes and ranks what is wrong, each finding with the time that a fix \
              can recover, the evidence, what to change and the next call.",
-            diagnose::profile_diagnose,
-        ),
+            diagnose::profile_diagnose).with_view(views::diagnosis),
         Tool::new(
             "profile_list",
             ReadOnly,
@@ -51,6 +58,55 @@ pub(crate) fn tools() -> Vec<Tool> {
             timeline::profile_timeline,
         ),
         Tool::new(
+            "profile_kernel",
+            ReadOnly,
+            "Why is this kernel slow?",
+            "Use to learn what limits one kernel: its bottleneck, faults such as bank conflicts, \
+             counter metrics, roofline, occupancy and most stalled instructions, from whatever the \
+             profile holds.",
+            kernel::profile_kernel).with_view(views::kernel),
+        Tool::new(
+            "profile_what_if",
+            ReadOnly,
+            "What would a fix gain?",
+            "Use before making a change, to predict the step time with some findings fixed or some \
+             kernels faster. Replays the run's dependencies, and says what the limit is then.",
+            what_if::profile_what_if,
+        ),
+        Tool::new(
+            "profile_ranks",
+            ReadOnly,
+            "Which rank is late?",
+            "Use on a multi-GPU job to find a rank that holds the others up, and why. Also splits \
+             collectives into waiting and transfer, with their bandwidth and overlap.",
+            ranks::profile_ranks,
+        ),
+        Tool::new(
+            "kernel_resources",
+            ReadOnly,
+            "Registers, spills and occupancy",
+            "Use to get a kernel's registers, spills, LDS and occupancy without running it, from \
+             compiler output or from plain figures, with the figure that reaches the next step.",
+            resources::kernel_resources,
+        ),
+        Tool::new(
+            "capture_plan",
+            ReadOnly,
+            "Plan a capture",
+            "Use when data is missing, or there is no profile yet. Gives the rocprofv3, \
+             torch.profiler or nsys commands for a goal, with counters packed into the fewest \
+             passes. It runs nothing.",
+            capture::capture_plan,
+        ),
+        Tool::new(
+            "hardware_lookup",
+            ReadOnly,
+            "Look up a GPU or term",
+            "Use to get a GPU's peak rates, or the meaning of an AMD counter, a stall reason or a \
+             compiler flag.",
+            lookup::hardware_lookup,
+        ),
+        Tool::new(
             "profile_query",
             ReadOnly,
             "Query a profile with SQL",
@@ -68,8 +124,7 @@ pub(crate) fn tools() -> Vec<Tool> {
             "Use to decide whether a change helped. Compares two profiles and gives a verdict that \
              allows for run-to-run noise, with intervals and the causes of the change. Pass repeats \
              of each side to measure the noise.",
-            compare::compare_runs,
-        ),
+            compare::compare_runs).with_view(views::comparison),
         Tool::new(
             "regression_identify_hot_kernels",
             ReadOnly,
@@ -166,7 +221,14 @@ pub(crate) fn tools() -> Vec<Tool> {
             "Compare rocRoller results",
             "Use to compare folders of rocRoller rrperf benchmark results (YAML). Reports \
              significant timing changes and changed register or LDS use.",
-            rrperf::compare,
+            rrperf::compare),
+        Tool::new(
+            "report_write",
+            Execution,
+            "Write a report",
+            "Use to write a profile's findings, timeline, kernels and comparison with a baseline to \
+             one self-contained file. It replaces only an earlier report.",
+            report::report_write,
         ),
     ]
 }

@@ -45,11 +45,6 @@ pub(super) fn profile_timeline(call: &Call, arguments: Arguments) -> Result<Time
     (*answer).clone()
 }
 
-/// The whole timeline, as the default arguments give it.
-pub(super) fn whole(call: &Call, path: &str) -> Result<TimelineAnswer> {
-    profile_timeline(call, Arguments { path: path.into(), window: None, step: None, device: None })
-}
-
 fn answer(loaded: &Loaded, arguments: &Arguments, budget: Budget) -> Result<TimelineAnswer> {
     let notes = notes_of(&loaded.profile, Parts::ACTIVITY);
     let activity = match loaded.timeline() {

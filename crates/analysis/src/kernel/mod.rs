@@ -1,0 +1,219 @@
+//! Why one kernel is slow, from whatever the profile holds about it.
+
+mod counters;
+pub mod faults;
+pub mod operators;
+pub mod roofline;
+pub mod stalls;
+
+use std::cmp::Reverse;
+
+use hardware::architecture::Family;
+use hardware::gpu::Spec;
+use hardware::metrics::{Counters, Metrics};
+use hardware::occupancy::{Needs, Occupancy, total_vgprs};
+use model::{DeviceId, Id, Launch, NameId, Profile, Timing};
+
+use crate::kernels::Total;
+use crate::rules::bottleneck::{self, Classification, Signature};
+use crate::stats::Distribution;
+use operators::OperatorWork;
+use roofline::Roofline;
+
+/// Counting adds microseconds to the cycles of a dispatch, which matters only below this.
+pub const SHORT_KERNEL_NS: f64 = 50_000.0;
+/// A longer dispatch cannot have this many times more cycles than its clock allows.
+const IMPOSSIBLE_CLOCK_FACTOR: f64 = 2.0;
+
+#[derive(Clone, Debug)]
+pub struct KernelStudy {
+    pub name: NameId,
+    pub total: Total,
+    pub distribution: Option<Distribution>,
+    /// Most time first.
+    pub launches: Vec<(Launch, Total)>,
+    pub gpu: Spec,
+    pub counters: Counters,
+    /// The mean duration of the counted dispatches.
+    pub counted_ns: Option<f64>,
+    pub metrics: Metrics,
+    /// Of the leading launch configuration.
+    pub occupancy: Option<Occupancy>,
+    pub vgprs: Option<u32>,
+    /// Most time first.
+    pub operators: Vec<OperatorWork>,
+    pub roofline: Option<Roofline>,
+    /// Cycles over duration, in GHz, where that is more than the GPU can do.
+    pub impossible_ghz: Option<f64>,
+    /// rocprofv3 may have reported half of the registers, so the occupancy is an upper bound.
+    pub registers_may_be_halved: bool,
+}
+
+impl KernelStudy {
+    /// `gpu` overrides what the profile says. `operators` are those that launched the kernel.
+    pub fn of(
+        profile: &Profile,
+        name: NameId,
+        gpu: Option<&Spec>,
+        operators: Vec<OperatorWork>,
+    ) -> Self {
+        let is_it: Vec<bool> =
+            profile.kernels.iter().map(|(_, kernel)| kernel.name == name).collect();
+        let mut by_kernel = vec![Total::default(); is_it.len()];
+        let (mut durations, mut device) = (Vec::new(), None);
+        for dispatch in profile.dispatches.iter().filter(|dispatch| is_it[dispatch.kernel.index()])
+        {
+            by_kernel[dispatch.kernel.index()].add(Total::of(dispatch));
+            durations.push(dispatch.span.duration_ns());
+            device.get_or_insert(profile.streams[dispatch.stream].device);
+        }
+        for total in profile.kernel_totals.iter().filter(|total| is_it[total.kernel.index()]) {
+            by_kernel[total.kernel.index()]
+                .add(Total { calls: total.calls, total_ns: total.total_ns });
+        }
+        let mut launches: Vec<_> = profile
+            .kernels
+            .iter()
+            .map(|(_, kernel)| kernel.launch)
+            .zip(by_kernel)
+            .filter(|(_, total)| total.calls > 0)
+            .collect();
+        launches.sort_by_key(|&(launch, total)| (Reverse((total.total_ns, total.calls)), launch));
+
+        let gpu = gpu.cloned().unwrap_or_else(|| spec_of(profile, device));
+        let (counters, mut counted_ns) = counters::means(profile, &is_it, &launches, &gpu);
+        let ghz = counters
+            .get("GRBM_GUI_ACTIVE")
+            .zip(counted_ns)
+            .map(|(cycles, ns)| (cycles / ns, cycles / (ns + SHORT_KERNEL_NS)));
+        let most_ghz =
+            IMPOSSIBLE_CLOCK_FACTOR * gpu.clock_mhz.map_or(3.0, |mhz| f64::from(mhz) / 1e3);
+        let impossible_ghz = ghz.filter(|(_, least)| *least > most_ghz).map(|(ghz, _)| ghz);
+        counted_ns = counted_ns.filter(|_| impossible_ghz.is_none());
+        let metrics = Metrics::of(&counters, &gpu, counted_ns);
+
+        let launch = launches.first().map(|launch| launch.0).unwrap_or_default();
+        let halving = register_halving(profile, &gpu).filter(|_| launch.registers.agprs == Some(0));
+        let vgprs = launch.registers.vgprs.zip(gpu.family()).map(|(vgprs, family)| {
+            let vgprs = u32::from(vgprs) * if halving == Some(Halving::Certain) { 2 } else { 1 };
+            total_vgprs(family, vgprs, launch.registers.agprs.unwrap_or(0).into())
+        });
+        Self {
+            name,
+            total: Total::sum(launches.iter().map(|launch| launch.1)),
+            distribution: Distribution::of(&mut durations)
+                .filter(|_| profile.timing != Timing::Unknown),
+            occupancy: occupancy(&gpu, launch, vgprs),
+            roofline: Roofline::of(
+                &gpu,
+                &counters,
+                &metrics,
+                counted_ns,
+                &operators,
+                &profile.names[name],
+            ),
+            registers_may_be_halved: halving == Some(Halving::Possible),
+            launches,
+            gpu,
+            counters,
+            counted_ns,
+            metrics,
+            vgprs,
+            operators,
+            impossible_ghz,
+        }
+    }
+
+    pub fn launch(&self) -> Launch {
+        self.launches.first().map(|launch| launch.0).unwrap_or_default()
+    }
+
+    pub fn mean_ns(&self) -> f64 {
+        self.total.total_ns as f64 / self.total.calls.max(1) as f64
+    }
+
+    pub fn bottleneck(&self, signatures: &[Signature]) -> Classification {
+        let roofline = self.roofline.as_ref().filter(|roofline| !roofline.exceeds_peak);
+        let is_above_ridge = roofline.and_then(Roofline::is_above_ridge);
+        // Arithmetic that was done shows how busy its pipe was at least.
+        let used = |pipe: &str| {
+            roofline
+                .filter(|roofline| {
+                    roofline.pipe.as_ref().is_some_and(|name| name.starts_with(pipe))
+                })?
+                .share_of_peak_flops
+        };
+        let metrics = bottleneck::Metrics {
+            valu_util_pct: self.metrics.valu_busy.or(used("vector")),
+            mfma_util_pct: self.metrics.mfma_busy.or(used("matrix")),
+            arithmetic_intensity_above_ridge: is_above_ridge,
+            arithmetic_intensity_below_ridge: is_above_ridge.map(|is_above| !is_above),
+            hbm_bw_utilization: roofline.and_then(|roofline| roofline.share_of_peak_bandwidth),
+            occupancy_pct: self.metrics.achieved_occupancy,
+            avg_waves_per_cu: self.metrics.achieved_occupancy.map(|share| 32.0 * share),
+            ..bottleneck::Metrics::default()
+        };
+        bottleneck::classify(signatures, &metrics)
+    }
+}
+
+/// A file that describes one model of GPU describes it for every kernel.
+pub fn spec_of(profile: &Profile, device: Option<DeviceId>) -> Spec {
+    let only = || {
+        profile
+            .gpus
+            .values()
+            .next()
+            .filter(|first| profile.gpus.values().all(|gpu| gpu.label() == first.label()))
+    };
+    device
+        .and_then(|device| profile.gpus.get(&device))
+        .or_else(only)
+        .map(Spec::of)
+        .unwrap_or_default()
+}
+
+fn occupancy(gpu: &Spec, launch: Launch, vgprs: Option<u32>) -> Option<Occupancy> {
+    let (architecture, shape) = (gpu.architecture?, launch.shape?);
+    let needs = Needs {
+        vgprs: vgprs.filter(|&vgprs| vgprs > 0)?,
+        // Profilers give the SGPRs allocated, in steps of 16, and so cannot show that they are the limit.
+        sgprs: 0,
+        lds_bytes: launch.lds_bytes?,
+        workgroup_size: u32::try_from(shape.work_items_per_workgroup())
+            .ok()
+            .filter(|&size| size <= 1024)?,
+        wave_size: gpu.wave_size,
+        cu_mode: false,
+    };
+    let occupancy = Some(Occupancy::of(architecture, needs))
+        .filter(|occupancy| occupancy.workgroups_per_unit > 0)?;
+    let units = gpu
+        .compute_units
+        .map(|units| if architecture.family == Family::Rdna { units.div_ceil(2) } else { units });
+    Some(match units {
+        Some(units) => occupancy.with_grid(shape.workgroup_count(), units),
+        None => occupancy,
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Halving {
+    Certain,
+    Possible,
+}
+
+/// Until May 2026 rocprofv3 reported half of a gfx950 kernel's registers, and no AGPRs. Since then
+/// the two counts add up to a multiple of 8.
+fn register_halving(profile: &Profile, gpu: &Spec) -> Option<Halving> {
+    let registers = || profile.kernels.iter().map(|(_, kernel)| kernel.launch.registers);
+    if gpu.family() != Some(Family::Cdna4) || registers().any(|registers| registers.agprs > Some(0))
+    {
+        return None;
+    }
+    Some(if registers().any(|registers| registers.vgprs.is_some_and(|vgprs| vgprs % 8 == 4)) {
+        Halving::Certain
+    } else {
+        Halving::Possible
+    })
+}

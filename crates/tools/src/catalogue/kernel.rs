@@ -1,0 +1,280 @@
+//! `profile_kernel`.
+
+use std::sync::Arc;
+
+use analysis::category::Category;
+use analysis::grouping::{Key, matching_names};
+use analysis::kernel::KernelStudy;
+use analysis::kernel::operators::OperatorWork;
+use analysis::kernel::stalls::Stalls;
+use analysis::kernels::Group;
+use analysis::rules::bottleneck::{DATA_INSUFFICIENT, MIXED};
+use analysis::rules::pragma::{Signals, suggest};
+use hardware::architecture::Family;
+use hardware::gpu::{PRODUCTS, Spec};
+use model::{HostKind, NameId, Parts, Profile, kernel_name};
+use report::finding::NextCall;
+use report::kernel::{
+    Author, KernelAnswer, capture, doubts, kernel_finding, launch_rows, occupancy_phrase,
+    operator_rows, roofline_sentence,
+};
+use report::kernels::KernelRow;
+use report::units::{counted, duration, percent, share, with_fewer_digits};
+use report::{Note, notes_of};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::kernels::Overview;
+use crate::loaded::Loaded;
+use crate::{Call, Knowledge, Result, ToolError};
+
+const CANDIDATES_LISTED: usize = 8;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(super) struct Arguments {
+    /// A profile file, or the folder of one run.
+    pub path: String,
+    /// An id or a unique part of the name. Default: the hottest compute kernel.
+    pub kernel: Option<String>,
+    /// The product, such as MI300X, if the profile does not name it.
+    pub gpu: Option<String>,
+}
+
+pub(super) fn profile_kernel(call: &Call, arguments: Arguments) -> Result<KernelAnswer> {
+    let gpu = arguments.gpu.as_deref().map(named_gpu).transpose()?;
+    let loaded = call.load(&arguments.path, Parts::ALL)?;
+    let answer = loaded.derive(&format!("{arguments:?}"), |_| {
+        answer(&loaded, &arguments, gpu.as_ref(), &call.workspace.knowledge)
+    });
+    (*answer).clone()
+}
+
+pub(super) fn named_gpu(name: &str) -> Result<Spec> {
+    Spec::named(name).ok_or_else(|| {
+        ToolError::unknown_name("GPU", name, PRODUCTS.iter().map(|product| &*product.name))
+    })
+}
+
+/// The one kernel that `text` names.
+pub(super) fn find_kernel(loaded: &Loaded, text: &str) -> Result<NameId> {
+    let profile = &loaded.profile;
+    let mut names = Vec::from_iter(matching_names(profile, text));
+    names.sort_by_key(|&name| &profile.names[name]);
+    let is_exact = |name: &&NameId| {
+        profile.names[**name] == *text || kernel_name::short(&profile.names[**name]) == text
+    };
+    let exact: Vec<NameId> =
+        if names.len() > 1 { names.iter().filter(is_exact).copied().collect() } else { Vec::new() };
+    let shown = |name: NameId| {
+        format!(
+            "{} ({})",
+            kernel_name::id(&profile.names[name]),
+            kernel_name::short(&profile.names[name])
+        )
+    };
+    let overview = loaded.derive("", Overview::of);
+    let hottest = overview.by_name.iter().map(|(name, _)| *name);
+    let listed = |names: Vec<NameId>| Vec::from_iter(names.into_iter().map(shown)).join(", ");
+    match (&names[..], &exact[..]) {
+        ([only], _) | (_, [only]) => Ok(*only),
+        ([], _) => Err(ToolError::new(
+            "unknown_name",
+            format!(
+                "No kernel matches. The hottest are: {}.",
+                listed(hottest.take(CANDIDATES_LISTED).collect())
+            ),
+        )),
+        _ => {
+            let candidates = listed(
+                hottest
+                    .filter(|name| {
+                        names
+                            .binary_search_by_key(&&profile.names[*name], |&n| &profile.names[n])
+                            .is_ok()
+                    })
+                    .take(CANDIDATES_LISTED)
+                    .collect(),
+            );
+            Err(ToolError::invalid_argument(format!(
+                "{} match. Pass an id: {candidates}.",
+                counted(names.len(), "kernel")
+            )))
+        }
+    }
+}
+
+/// Largest first, without collectives and copies.
+pub(super) fn compute_kernels<'a>(
+    profile: &'a Profile,
+    overview: &'a Overview,
+) -> impl Iterator<Item = &'a (NameId, analysis::kernels::Total)> {
+    overview
+        .by_name
+        .iter()
+        .filter(|(name, _)| Category::unless_compute(&profile.names[*name]).is_none())
+}
+
+/// With the GPU that the profile names.
+pub(super) fn study(loaded: &Loaded, name: NameId) -> Arc<KernelStudy> {
+    loaded.derive(&format!("{name:?}"), |_| study_on(loaded, name, None))
+}
+
+fn study_on(loaded: &Loaded, name: NameId, gpu: Option<&Spec>) -> KernelStudy {
+    let profile = &loaded.profile;
+    let has_operators = profile.host_events.iter().any(|event| event.kind == HostKind::Operator);
+    let operators = if has_operators {
+        OperatorWork::launching(profile, &loaded.activity(), name)
+    } else {
+        Vec::new()
+    };
+    KernelStudy::of(profile, name, gpu, operators)
+}
+
+fn answer(
+    loaded: &Loaded,
+    arguments: &Arguments,
+    gpu: Option<&Spec>,
+    knowledge: &Knowledge,
+) -> Result<KernelAnswer> {
+    let (profile, overview) = (&loaded.profile, loaded.derive("", Overview::of));
+    let hottest = compute_kernels(profile, &overview)
+        .next()
+        .or(overview.by_name.first())
+        .map(|kernel| kernel.0);
+    let only_traced = profile
+        .kernels
+        .iter()
+        .next()
+        .map(|(_, kernel)| kernel.name)
+        .filter(|_| !profile.stalls.is_empty());
+    let Some(name) = arguments
+        .kernel
+        .as_deref()
+        .map(|text| find_kernel(loaded, text))
+        .transpose()?
+        .or(hottest)
+        .or(only_traced)
+    else {
+        let stalls = Stalls::of(profile, None)
+            .ok_or_else(|| ToolError::new("no_kernels", overview.sentence(profile)))?;
+        let summary = "The samples name no kernel, so they are shown together. Pass the folder with the kernel trace to tell them apart.".into();
+        return Ok(with_fewer_digits(KernelAnswer {
+            summary,
+            bottleneck: DATA_INSUFFICIENT.into(),
+            stalls: Some(stalls),
+            ..KernelAnswer::default()
+        }));
+    };
+    let study =
+        if gpu.is_some() { Arc::new(study_on(loaded, name, gpu)) } else { study(loaded, name) };
+    let (classification, author) =
+        (study.bottleneck(&knowledge.signatures), Author::of(&profile.names[name]));
+    let bottleneck = classification.r#type;
+    let row = KernelRow::of(
+        profile,
+        &Group {
+            key: Key::Kernel(name, None),
+            total: study.total,
+            distribution: study.distribution,
+        },
+        overview.total.total_ns,
+        false,
+    );
+    let capture = |goal| capture(goal, &arguments.path, arguments.gpu.as_deref());
+    let stalls = Stalls::of(profile, Some(name));
+    let follow_up = match study.gpu.family() {
+        Some(family) if family != Family::Nvidia && stalls.is_none() => capture("stalls"),
+        _ => NextCall::new(
+            "profile_kernels",
+            json!({ "path": arguments.path, "filter": row.id, "group_by": "launch" }),
+        ),
+    };
+    let findings: Vec<_> = study
+        .faults(&bottleneck)
+        .into_iter()
+        .map(|fault| {
+            kernel_finding(profile, &study, fault, study.total.total_ns, follow_up.clone())
+        })
+        .collect();
+
+    let mut sentences = vec![match bottleneck.as_str() {
+        DATA_INSUFFICIENT => format!("The profile cannot show what limits {}.", row.name),
+        MIXED => format!("No single limit of {} shows in what was recorded.", row.name),
+        limit => format!("{} is limited by {}.", row.name, limit.replace('_', " ")),
+    }];
+    sentences.extend(findings.first().map(|_| {
+        format!(
+            "Found: {}.",
+            Vec::from_iter(findings.iter().map(|finding| finding.title())).join("; ")
+        )
+    }));
+    let of_time = share(study.total.total_ns, overview.total.total_ns);
+    if study.total.total_ns > 0 {
+        sentences.push(format!(
+            "It takes {} of kernel time, {} a call.",
+            percent(of_time),
+            duration(study.mean_ns())
+        ));
+    }
+    sentences.extend(
+        study.roofline.as_ref().filter(|roofline| !roofline.exceeds_peak).map(roofline_sentence),
+    );
+    sentences.extend(
+        study
+            .occupancy
+            .as_ref()
+            .map(|occupancy| format!("It fits {}.", occupancy_phrase(occupancy))),
+    );
+
+    let is_undecided = [DATA_INSUFFICIENT, MIXED].contains(&&*bottleneck);
+    let mut notes = [doubts(&study), notes_of(profile, Parts::ALL)].concat();
+    if study.counters.0.is_empty() {
+        notes.push(Note::new("no_counters", "No hardware counters were recorded for this kernel. capture_plan with the goal `kernel` gives the commands."));
+    }
+    let signature =
+        knowledge.signatures.iter().find(|signature| signature.name == bottleneck && !is_undecided);
+    let pragmas = suggest(&knowledge.pragmas, &signals(&study, of_time))
+        .ok()
+        .filter(|_| author == Author::User && study.gpu.family() != Some(Family::Nvidia));
+    Ok(with_fewer_digits(KernelAnswer {
+        summary: sentences.join(" "),
+        notes,
+        kernel: Some(row),
+        gpu: study.gpu.name.as_ref().map(|name| kernel_name::printable(name, 48)),
+        reasoning: (bottleneck != DATA_INSUFFICIENT).then_some(classification.reasoning),
+        advice: author
+            .advice()
+            .map(String::from)
+            .or(signature.map(|signature| signature.advice.clone())),
+        bottleneck,
+        findings,
+        metrics: study.metrics.clone(),
+        occupancy: study.occupancy.clone(),
+        roofline: study.roofline.clone(),
+        launches: launch_rows(&study),
+        operators: operator_rows(profile, &study),
+        stalls,
+        pragmas: pragmas.into_iter().flatten().map(|pragma| pragma.pragma.clone()).collect(),
+        next_call: is_undecided.then(|| capture("kernel")),
+    }))
+}
+
+fn signals(study: &KernelStudy, share: f64) -> Signals {
+    let launch = study.launch();
+    Signals {
+        hotspot_pct: Some(100.0 * share),
+        valu_util_pct: study.metrics.valu_busy,
+        vgpr_per_thread: launch.registers.vgprs.map(u32::from),
+        scratch_size: launch.scratch_bytes,
+        // Only a resource limit is one that a pragma can lift, and a busy matrix unit needs no more waves.
+        waves_per_eu: study
+            .occupancy
+            .as_ref()
+            .filter(|occupancy| {
+                occupancy.limiters == ["vgprs"] && study.metrics.mfma_busy < Some(0.5)
+            })
+            .map(|occupancy| occupancy.waves_per_simd),
+        ..Signals::default()
+    }
+}

@@ -1,0 +1,144 @@
+//! `profile_what_if`.
+
+use analysis::category::Category;
+use analysis::diagnosis::Kind;
+use analysis::grouping::matching_names;
+use analysis::replay::{Changes, Target, replay};
+
+use model::kernel_name::printable;
+use model::{HashSet, HostKind, Parts, Profile};
+use report::notes_of;
+use report::timeline::trust_notes;
+use report::what_if::WhatIfAnswer;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::diagnose::{hot_faults, main_view};
+use crate::loaded::Loaded;
+use crate::{Call, Knowledge, Result, ToolError};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(super) struct Arguments {
+    /// A profile file, or the folder of one run.
+    path: String,
+    /// Finding kinds to fix. launch_overhead means graph capture.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    remove: Vec<Kind>,
+    /// Each names one of kernel, operator and category.
+    #[serde(default)]
+    #[schemars(length(max = 50))]
+    speed_up: Vec<SpeedUp>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+struct SpeedUp {
+    /// An id, or text in the names of the kernels meant.
+    kernel: Option<String>,
+    /// Such as aten::mm.
+    operator: Option<String>,
+    /// Such as gemm, attention or communication.
+    category: Option<String>,
+    /// 2 halves the time.
+    #[schemars(range(min = 0.01, max = 1000000))]
+    factor: f64,
+}
+
+pub(super) fn profile_what_if(call: &Call, arguments: Arguments) -> Result<WhatIfAnswer> {
+    if arguments.remove.contains(&Kind::Straggler) {
+        return Err(ToolError::invalid_argument(
+            "A replay follows one rank. profile_ranks gives what a straggler costs per step.",
+        ));
+    }
+    let needs_counters = arguments.remove.iter().any(|kind| kind.is_inside_a_kernel());
+    let loaded =
+        call.load(&arguments.path, if needs_counters { Parts::ALL } else { Parts::ACTIVITY })?;
+    let answer = loaded.derive(&format!("{arguments:?}"), |_| {
+        answer(&loaded, &arguments, &call.workspace.knowledge)
+    });
+    (*answer).clone()
+}
+
+fn answer(loaded: &Loaded, arguments: &Arguments, knowledge: &Knowledge) -> Result<WhatIfAnswer> {
+    let profile = &loaded.profile;
+    let activity = loaded.timeline().map_err(|reason| ToolError::new("no_timeline", reason))?;
+    let view = main_view(loaded, &activity)
+        .ok_or_else(|| ToolError::internal("A timeline has no device"))?;
+    let state = loaded.steady_state(&view);
+
+    let mut speed_up = arguments
+        .speed_up
+        .iter()
+        .map(|change| Ok((target(profile, change)?, change.factor)))
+        .collect::<Result<Vec<_>>>()?;
+    for kind in arguments.remove.iter().filter(|kind| kind.is_inside_a_kernel()) {
+        let faults =
+            hot_faults(loaded, knowledge).into_iter().filter(|(_, fault)| fault.kind == *kind);
+        let sized: Vec<_> = faults
+            .filter_map(|(study, fault)| {
+                Some((
+                    Target::Kernels(HashSet::from_iter([study.name])),
+                    1.0 / (1.0 - fault.recoverable_share?).max(1e-6),
+                ))
+            })
+            .collect();
+        if sized.is_empty() {
+            return Err(ToolError::invalid_argument(format!(
+                "The profile gives no size for `{}`. Use `speed_up` with the factor that you expect.",
+                kind.name()
+            )));
+        }
+        speed_up.extend(sized);
+    }
+    let (ceiling, prediction) =
+        replay(&view, &state, &Changes { speed_up, remove: arguments.remove.clone() });
+    let notes = [
+        trust_notes(&view, state.steps.as_ref(), &state.breakdown),
+        notes_of(profile, Parts::ACTIVITY),
+    ]
+    .concat();
+    Ok(WhatIfAnswer::of(&view, &state, ceiling, prediction, notes))
+}
+
+fn target(profile: &Profile, change: &SpeedUp) -> Result<Target> {
+    let (text, found) = match (&change.kernel, &change.operator, &change.category) {
+        (Some(text), None, None) => (text, Some(Target::Kernels(matching_names(profile, text)))),
+        (None, Some(text), None) => {
+            let is_operator = |name: &model::NameId| {
+                profile
+                    .host_events
+                    .iter()
+                    .any(|event| event.name == *name && event.kind == HostKind::Operator)
+            };
+            (text, profile.names.find(text).filter(is_operator).map(Target::Operator))
+        }
+        (None, None, Some(text)) => {
+            let known = Category::ALL.into_iter().find(|category| category.name() == text);
+            let category = known.ok_or_else(|| {
+                ToolError::unknown_name(
+                    "category",
+                    text,
+                    Category::ALL.map(Category::name).into_iter(),
+                )
+            })?;
+            let names: HashSet<_> = profile.kernels.iter().map(|(_, kernel)| kernel.name).collect();
+            (
+                text,
+                Some(Target::Kernels(
+                    names
+                        .into_iter()
+                        .filter(|&name| Category::of(&profile.names[name]) == category)
+                        .collect(),
+                )),
+            )
+        }
+        _ => {
+            return Err(ToolError::invalid_argument(
+                "Each `speed_up` needs exactly one of `kernel`, `operator` and `category`.",
+            ));
+        }
+    };
+    found.filter(|target| !matches!(target, Target::Kernels(names) if names.is_empty())).ok_or_else(|| {
+        ToolError::new("unknown_name", format!("Nothing in the profile matches `{}`. profile_kernels lists kernels, operators and categories.", printable(text, 80)))
+    })
+}

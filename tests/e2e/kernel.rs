@@ -1,0 +1,154 @@
+use serde_json::{Value, json};
+use synth::{Format, Run};
+
+use crate::support::*;
+
+fn study(session: &Session, run: &Run) -> Value {
+    session.call("profile_kernel", json!({ "path": session.rocpd("run.db", run) }))
+}
+
+/// One dispatch of a millisecond that fills an MI300X.
+fn counted(name: &str) -> Run {
+    let mut run =
+        Run::default().kernel(name, 1000, 1_001_000).counter("GRBM_GUI_ACTIVE", &[2.1e6; 8]);
+    run.kernels[0].workgroups = [4096, 1, 1];
+    run
+}
+
+#[test]
+fn large_reads_on_gfx942_count_in_full() {
+    let run = counted("copy")
+        .counter("TCC_EA0_RDREQ_sum", &[2e7])
+        .counter("TCC_EA0_RDREQ_32B_sum", &[0.0])
+        .counter("TCC_BUBBLE_sum", &[2e7]);
+    let answer = study(
+        &Session::new(),
+        &run.counter("TCC_EA0_WRREQ_sum", &[2e7]).counter("TCC_EA0_WRREQ_64B_sum", &[2e7]),
+    );
+    assert_eq!(
+        [&answer["metrics"]["read_bytes"], &answer["metrics"]["bandwidth_gb_per_s"]],
+        [2.56e9, 3840.0]
+    );
+    assert_eq!(answer["bottleneck"], "memory_bandwidth");
+}
+
+#[test]
+fn a_rate_above_the_peak_decides_nothing() {
+    let answer = study(
+        &Session::new(),
+        &counted("copy").counter("FETCH_SIZE", &[9e6]).counter("WRITE_SIZE", &[0.0]),
+    );
+    assert_eq!(answer["bottleneck"], "data_insufficient");
+    note(&answer, "above_peak");
+}
+
+#[test]
+fn a_library_kernel_gets_no_source_edits() {
+    let conflicted = |name| {
+        let run = counted(name)
+            .counter("SQ_LDS_BANK_CONFLICT", &[2e8])
+            .counter("SQ_LDS_IDX_ACTIVE", &[2.5e8]);
+        study(&Session::new(), &run)["findings"][0].clone()
+    };
+    assert_eq!(conflicted("transpose")["kind"], "lds_bank_conflicts");
+    assert_near(&conflicted("transpose")["recoverable_ns"], 2e8 / 304.0 / 2.1, 0.001);
+    assert_contains(text(&conflicted("transpose")["advice"]), "__shared__");
+    assert_contains(text(&conflicted("Cijk_Alik_Bljk")["advice"]), "TUNABLEOP");
+    assert_contains(text(&conflicted("triton_red_fused_0")["advice"]), "num_warps");
+}
+
+#[test]
+fn launch_figures_alone_show_spills_and_a_small_grid() {
+    let session = Session::new();
+    let mut run = Run::default().kernel("solve", 1000, 1_001_000);
+    run.kernels[0] = synth::Kernel {
+        workgroups: [38, 1, 1],
+        vgprs: 128,
+        agprs: 0,
+        scratch_bytes: 200,
+        ..run.kernels[0].clone()
+    };
+    let answer = study(&session, &run);
+    assert_eq!(column(&answer["findings"], "kind"), json!(["small_grid", "register_spills"]));
+    assert_eq!(answer["findings"][0]["recoverable_ns"], 875_000);
+    assert_eq!(session.diagnose(&session.path("run.db"))["findings"][0]["kind"], "small_grid");
+}
+
+#[test]
+fn divergence_and_low_occupancy_need_their_counters() {
+    let divergent = counted("trace")
+        .counter("SQ_ACTIVE_INST_VALU", &[3e8])
+        .counter("SQ_THREAD_CYCLES_VALU", &[3e8 * 16.0]);
+    assert_eq!(
+        column(&study(&Session::new(), &divergent)["findings"], "kind"),
+        json!(["divergence"])
+    );
+    let mut waiting =
+        counted("gather").counter("SQ_WAVE_CYCLES", &[6e8]).counter("SQ_WAIT_ANY", &[5e8]);
+    waiting.kernels[0].lds_bytes = 40_000;
+    let answer = study(&Session::new(), &waiting);
+    assert_eq!(column(&answer["findings"], "kind"), json!(["low_occupancy"]));
+    assert_eq!(answer["occupancy"]["next_step"]["max_lds_bytes"], 32768);
+}
+
+#[test]
+fn a_gpu_is_never_assumed() {
+    let session = Session::new();
+    let header = "Kernel_Name,Dispatch_Id,Grid_Size,Workgroup_Size,Start_Timestamp,End_Timestamp,Counter_Name,Counter_Value\n";
+    let path = session.write("counter_collection.csv", format!("{header}k,1,65536,256,1000,1001000,FETCH_SIZE,1200000\nk,1,65536,256,1000,1001000,WRITE_SIZE,0\n"));
+    let answer = session.call("profile_kernel", json!({ "path": path }));
+    assert!(
+        answer["roofline"]["bandwidth_gb_per_s"] == 1228.8
+            && answer["roofline"].get("roof_gb_per_s").is_none()
+    );
+    assert_contains(note(&answer, "gpu_unknown"), "`gpu`");
+    assert_eq!(
+        session.call("profile_kernel", json!({ "path": path, "gpu": "MI210" }))["bottleneck"],
+        "memory_bandwidth"
+    );
+}
+
+#[test]
+fn an_ambiguous_name_lists_the_candidates() {
+    let session = Session::new();
+    let path = session
+        .rocpd("run.db", &Run::looping(1, &[("add", 100), ("add_bias", 200), ("add_relu", 300)]));
+    assert_eq!(
+        session.call("profile_kernel", json!({ "path": path, "kernel": "add" }))["kernel"]["name"],
+        "add"
+    );
+    assert_contains(
+        &session.fails(
+            "invalid_argument",
+            "profile_kernel",
+            json!({ "path": path, "kernel": "add_" }),
+        ),
+        "add_relu",
+    );
+}
+
+#[test]
+fn a_thread_trace_names_the_stalled_lines() {
+    let session = Session::new();
+    session.generate(
+        Format::Rocpd,
+        "run/1_results.db",
+        &Run::looping(1, &[("gather(float*)", 1000), ("other", 10)]),
+    );
+    let rows = "\"CodeObj\",\"Vaddr\",\"Instruction\",\"Hitcount\",\"Latency\",\"Stall\",\"Idle\",\"Source\"\n\
+                1,0,\"; _Z6gatherPf\",0,0,0,0,\"\"\n1,4,\"global_load_dword v1, v[0:1], off\",4,100,50,0,\"g.hip:7\"\n\
+                1,8,\"s_waitcnt vmcnt(0)\",4,900,850,0,\"g.hip:7\"\n1,12,\"; other\",0,0,0,0,\"\"\n1,16,\"s_barrier\",4,5000,5000,0,\"\"\n";
+    let file = session.write("run/stats_ui_output_agent_1_dispatch_1.csv", rows);
+    for path in [session.path("run"), file] {
+        let stalls =
+            &session.call("profile_kernel", json!({ "path": path, "kernel": "gather" }))["stalls"];
+        assert_eq!(
+            stalls["instructions"][0],
+            json!({ "instruction": "s_waitcnt vmcnt(0)", "source": "g.hip:7", "kind": "vector_memory", "share": 0.85 })
+        );
+        assert_eq!(
+            stalls["source_lines"],
+            json!([{ "source": "g.hip:7", "kind": "vector_memory", "share": 0.9 }])
+        );
+    }
+}
