@@ -31,7 +31,8 @@ def rocpd_totals(path: str) -> int:
     suffix = rocpd_suffix(path)
     return query(
         path,
-        f'SELECT s.display_name, SUM(d."end" - d.start) AS total FROM rocpd_kernel_dispatch{suffix} d '
+        f'SELECT s.display_name, SUM(d."end" - d.start) AS total '
+        f"FROM rocpd_kernel_dispatch{suffix} d "
         f"JOIN rocpd_info_kernel_symbol{suffix} s ON d.kernel_id = s.id "
         "GROUP BY d.kernel_id ORDER BY total DESC",
     )

@@ -13,18 +13,19 @@ pub fn profiles(bench: &Bench) {
             &Program { seed: bench.seed + 1, ..Program::of_size(bench.seed, LARGE) }.run(),
         )
     });
-    // A filter that matches nothing leaves only the cost of loading.
+    // A filter that matches nothing leaves only the cost of loading, with the API calls that steps need.
     let load = |path| {
         cold(
             "profile_kernels",
-            json!({ "path": path, "group_by": "launch", "filter": "no such kernel" }),
+            json!({ "path": path, "group_by": "operator", "filter": "no such kernel" }),
         )
         .seconds
     };
     let compared =
         cold("regression_compare_runs", json!({ "db_before": before, "db_after": after }));
     assert_eq!(compared.answer["verdict"], "neutral");
-    let measure = "Comparing two profiles of 5 million dispatches against loading both, launch shapes included";
+    let measure =
+        "Comparing two profiles of 5 million dispatches against loading both, API calls included";
     at_most_times(measure, compared.seconds, load(&before) + load(&after), 1.2);
 }
 

@@ -3,6 +3,7 @@
 //! `cargo bench` runs every section; `cargo bench -- rocpd load` runs some. The seed is fresh each
 //! time unless `RIDGELINE_BENCH_SEED` sets it, in which case the generated files are kept for reuse.
 
+mod analyses;
 #[path = "../../tests/client/mod.rs"]
 mod client;
 mod compare;
@@ -10,6 +11,7 @@ mod formats;
 mod harness;
 mod load;
 mod rocpd;
+mod survey;
 
 use harness::Bench;
 
@@ -23,7 +25,14 @@ const SECTIONS: &[Section] = &[
     ("csv", formats::csv),
     ("sqlite", formats::nsight_and_rpd),
     ("ranks", formats::ranks),
+    ("diagnose", analyses::diagnose),
+    ("counters", analyses::counters),
+    ("replay", analyses::replay),
+    ("stragglers", analyses::stragglers),
     ("load", load::run),
+    ("shapes", survey::shapes),
+    ("huge", survey::huge),
+    ("matrix", survey::matrix),
 ];
 
 fn main() {

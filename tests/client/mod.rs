@@ -108,7 +108,7 @@ impl Client {
             .args(arguments)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null());
+            .stderr(if arguments.contains(&"--log") { Stdio::inherit() } else { Stdio::null() });
         let mut child = command.spawn().unwrap();
         let receiver = Box::new(BufReader::new(child.stdout.take().unwrap()));
         Self::initialize(Sender::Stdio(child.stdin.take().unwrap()), receiver, Some(Process(child)))

@@ -14,6 +14,7 @@ pub struct Session {
     pub client: RefCell<Client>,
     pub tools: Vec<Value>,
     folder: tempfile::TempDir,
+    validators: RefCell<BTreeMap<String, jsonschema::Validator>>,
 }
 
 impl Session {
@@ -24,7 +25,12 @@ impl Session {
     pub fn with(arguments: &[&str]) -> Self {
         let mut client = Client::stdio(arguments);
         let tools = items(&client.request("tools/list", json!({}))["result"]["tools"]).to_vec();
-        Self { client: client.into(), tools, folder: tempfile::tempdir().unwrap() }
+        Self {
+            client: client.into(),
+            tools,
+            folder: tempfile::tempdir().unwrap(),
+            validators: RefCell::default(),
+        }
     }
 
     pub fn try_call(&self, tool: &str, arguments: Value) -> Result<Value, String> {
@@ -36,7 +42,11 @@ impl Session {
         let answer = result?;
         let descriptor =
             self.tools.iter().find(|known| known["name"] == tool.replace('.', "_")).unwrap();
-        if let Err(error) = jsonschema::validate(&descriptor["outputSchema"], &answer) {
+        let mut validators = self.validators.borrow_mut();
+        let validator = validators
+            .entry(tool.into())
+            .or_insert_with(|| jsonschema::validator_for(&descriptor["outputSchema"]).unwrap());
+        if let Err(error) = validator.validate(&answer) {
             panic!("{tool} broke its output schema: {error}");
         }
         assert!(answer.to_string().len() <= 30_000);

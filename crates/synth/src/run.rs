@@ -239,7 +239,7 @@ impl Run {
         last.into_iter().flatten().max().unwrap_or(0) + 1
     }
 
-    pub(crate) fn end_ns(&self) -> i64 {
+    pub fn end_ns(&self) -> i64 {
         let ends =
             self.dispatches.iter().map(|d| d.end_ns).chain(self.calls.iter().map(|c| c.end_ns));
         ends.max().unwrap_or(0)
