@@ -1,4 +1,4 @@
-# Loop pragmas for HIP kernels. docs/extending.md describes the fields.
+# Loop pragmas for HIP kernels. docs/contributing.md describes the fields.
 #
 # Trigger thresholds are those of AMD's perfxpert. Register counts are from small test loops
 # compiled for gfx942 at -O3 with LLVM 22; no kernel was timed, so no speed-up is claimed.

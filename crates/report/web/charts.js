@@ -3,7 +3,7 @@
 /* exported timelineChart, stepChart, rooflineChart */
 
 const ink = () => getComputedStyle(document.body).color;
-const AXIS = { stroke: ink, grid: { stroke: "#8882", width: 1 }, ticks: { show: false } };
+const AXIS = { stroke: ink, grid: { stroke: "#8882", width: 1 }, ticks: { show: false }, size: 28 };
 
 /**
  * @param {Omit<uPlot.Options, "width">} options
@@ -62,7 +62,7 @@ function timelineChart({ lanes, names, merged_below_ns, omitted_streams }) {
   };
   const box = chart(
     {
-      height: 34 * lanes.length + 66,
+      height: 34 * lanes.length + 46,
       scales: { x: { time: false }, y: { range: [0, lanes.length] } },
       axes: [
         { ...AXIS, values: times, space: 110 },
@@ -97,13 +97,21 @@ function stepChart(steps) {
 }
 
 /**
+ * @param {number[]} values
+ * @returns {[number, number]}
+ */
+function decadesAround(values) {
+  return [10 ** Math.floor(Math.log10(Math.min(...values) / 2)), 10 ** Math.ceil(Math.log10(Math.max(...values) * 2))];
+}
+
+/**
  * Points are numbered as the rows of the table below the chart.
  * @param {RooflinePoint[]} points
  */
 function rooflineChart(points) {
   const roofs = new Map(points.flatMap((p) => (p.roof_gflop_per_s && p.roof_gb_per_s ? [[p.pipe, [p.roof_gflop_per_s, p.roof_gb_per_s]]] : [])));
   const intensities = [...points.map((p) => p.flops_per_byte), ...[...roofs.values()].map(([flops, bytes]) => flops / bytes)];
-  const xs = [...new Set([Math.min(...intensities) / 10, ...intensities, Math.max(...intensities) * 10])].sort((a, b) => a - b);
+  const xs = [...new Set([...decadesAround(intensities), ...intensities])].sort((a, b) => a - b);
   const rates = [...points.map((p) => p.gflop_per_s), ...[...roofs.values()].map(([flops]) => flops)];
 
   /** @param {uPlot} plot */
@@ -126,7 +134,7 @@ function rooflineChart(points) {
   return chart(
     {
       height: 300,
-      scales: { x: { time: false, distr: 3, range: [xs[0], xs[xs.length - 1]] }, y: { distr: 3, range: [Math.min(...rates) / 10, Math.max(...rates) * 3] } },
+      scales: { x: { time: false, distr: 3, range: [xs[0], xs[xs.length - 1]] }, y: { distr: 3, range: decadesAround(rates) } },
       axes: [
         { ...AXIS, label: "FLOPs per byte", values: decades },
         { ...AXIS, label: "GFLOP/s", size: 74, values: decades },

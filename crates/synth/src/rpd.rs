@@ -82,7 +82,8 @@ pub fn write(path: &Path, run: &Run) -> Result<()> {
             params![call, database.last_insert_rowid()],
         )
     };
-    for (position, d) in run.dispatches.iter().enumerate() {
+    let mut described = std::collections::HashSet::new();
+    for d in &run.dispatches {
         let k = &run.kernels[d.kernel];
         operation(
             d.gpu,
@@ -93,7 +94,7 @@ pub fn write(path: &Path, run: &Run) -> Result<()> {
             d.correlation,
         )?;
         let ([gx, gy, gz], [x, y, z]) = (k.workgroups, k.workgroup_size);
-        if position == 0 || run.dispatches[position - 1].correlation != d.correlation {
+        if described.insert(d.correlation) {
             insert(
                 &database,
                 "rocpd_kernelapi",

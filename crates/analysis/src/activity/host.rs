@@ -93,12 +93,15 @@ impl Host {
         let mut next = starts_ns.partition_point(|&start_ns| start_ns <= span.start_ns);
         let mut at_ns = span.start_ns;
         std::iter::from_fn(move || {
+            if at_ns >= span.end_ns {
+                return None;
+            }
             let end_ns =
                 starts_ns.get(next).map_or(span.end_ns, |&start_ns| start_ns.min(span.end_ns));
             let stretch =
                 (Span::new(at_ns, end_ns), next.checked_sub(1).and_then(|current| events[current]));
             (at_ns, next) = (end_ns, next + 1);
-            (stretch.0.start_ns < span.end_ns).then_some(stretch)
+            Some(stretch)
         })
     }
 

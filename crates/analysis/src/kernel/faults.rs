@@ -1,4 +1,4 @@
-//! The faults that a kernel's counters and launch figures can prove. docs/methods.md gives the
+//! The faults that a kernel's counters and launch figures can prove. docs/findings.md gives the
 //! measurements behind each threshold.
 
 use hardware::architecture::Family;

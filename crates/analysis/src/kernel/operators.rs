@@ -5,6 +5,7 @@ use model::{HashMap, HostEventId, Id, Inputs, NameId, Profile};
 use serde_json::Value;
 
 use crate::activity::Activity;
+use crate::category::Category;
 use crate::kernels::Total;
 
 /// Type names by a part of their lower-case spelling, with their sizes. The first match counts.
@@ -25,6 +26,8 @@ pub struct OperatorWork {
     pub inputs: Inputs,
     /// Its calls, and the time of all their kernels, since the work is shared among them.
     pub total: Total,
+    /// The kernel's own part of that time.
+    own_ns: i64,
     pub cost: Option<Cost>,
 }
 
@@ -40,28 +43,32 @@ pub struct Cost {
 impl OperatorWork {
     /// Most time first.
     pub fn launching(profile: &Profile, activity: &Activity, kernel: NameId) -> Vec<Self> {
-        let mut calls: HashMap<HostEventId, (i64, bool)> = HashMap::default();
+        let mut calls: HashMap<HostEventId, (i64, Option<i64>)> = HashMap::default();
         for work in activity.devices.iter().flat_map(|device| &device.work) {
             if let Some(operator) =
                 work.launch.and_then(|call| activity.host.context(call).operator)
             {
                 let call = calls.entry(operator).or_default();
-                *call = (
-                    call.0.saturating_add(work.span.duration_ns()),
-                    call.1 || work.kernel_name(profile) == Some(kernel),
-                );
+                call.0 = call.0.saturating_add(work.span.duration_ns());
+                if work.kernel_name(profile) == Some(kernel) {
+                    call.1 = Some(call.1.unwrap_or(0).saturating_add(work.span.duration_ns()));
+                }
             }
         }
-        let mut totals: HashMap<(NameId, Inputs), Total> = HashMap::default();
-        for (id, (total_ns, _)) in calls.into_iter().filter(|(_, call)| call.1) {
+        let mut totals: HashMap<(NameId, Inputs), (Total, i64)> = HashMap::default();
+        for (id, (total_ns, own_ns)) in calls {
+            let Some(own_ns) = own_ns else { continue };
             let event = &profile.host_events[id.index()];
             let inputs = Inputs {
                 call_stack: None,
                 ..event.inputs.map(|id| profile.inputs[id]).unwrap_or_default()
             };
-            totals.entry((event.name, inputs)).or_default().add(Total { calls: 1, total_ns });
+            let sum = totals.entry((event.name, inputs)).or_default();
+            sum.0.add(Total { calls: 1, total_ns });
+            sum.1 = sum.1.saturating_add(own_ns);
         }
-        let work = |((name, inputs), total)| Self {
+        let work = |((name, inputs), (total, own_ns))| Self {
+            own_ns,
             name,
             inputs,
             total,
@@ -70,14 +77,19 @@ impl OperatorWork {
         let mut operators: Vec<Self> = totals.into_iter().map(work).collect();
         let text = |name: Option<NameId>| name.map(|name| &profile.names[name]);
         operators.sort_by_key(|work| {
-            (
-                -work.total.total_ns,
-                text(Some(work.name)),
-                text(work.inputs.dims),
-                text(work.inputs.values),
-            )
+            (-work.own_ns, text(Some(work.name)), text(work.inputs.dims), text(work.inputs.values))
         });
         operators
+    }
+
+    /// A transpose or cast that an operator launches on the side does none of its arithmetic.
+    pub(super) fn is_done_by(&self, kernel: &str) -> bool {
+        let is_matrix_kernel = matches!(
+            Category::of(kernel),
+            Category::Gemm | Category::Convolution | Category::Attention
+        );
+        let share = self.own_ns as f64 / self.total.total_ns as f64;
+        share >= if is_matrix_kernel { 0.25 } else { 0.75 }
     }
 
     pub fn mean_ns(&self) -> f64 {
@@ -152,8 +164,7 @@ impl Call {
                     .filter_map(|argument| Some(count(&self.shape(argument)?)))
                     .collect();
                 let output = sizes.iter().copied().reduce(f64::max)?;
-                // Two inputs can be one tensor, which is read once, so only the largest is certain.
-                (output, 2.0 * output)
+                (output, sizes.iter().sum::<f64>() + output)
             }
             _ => return None,
         };

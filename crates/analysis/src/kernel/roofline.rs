@@ -51,7 +51,7 @@ impl Roofline {
         {
             ("counters", counted, metrics.bandwidth_gb_per_s)
         } else {
-            let operator = operators.first()?;
+            let operator = operators.first().filter(|operator| operator.is_done_by(kernel))?;
             let cost = operator.cost?;
             let rate = |amount: f64| ratio(amount, operator.mean_ns());
             ("operator_shapes", Some((cost.pipe(gpu, kernel), rate(cost.flops)?)), rate(cost.bytes))
