@@ -3,8 +3,8 @@
 name: latency
 description: Too few waves are in flight to hide the time spent waiting, and no unit is saturated.
 advice: >-
-  Put more work in flight: a larger grid, fewer registers or less LDS per workgroup, or several
-  independent loads per work-item before the first is used.
+  Put more work in flight: several independent loads per work-item before the first is used, and,
+  if one of them limits occupancy, a larger grid, fewer registers or less LDS per workgroup.
 priority_hint: medium
 tie_rank: 4
 signatures:

@@ -255,3 +255,13 @@ fn a_long_workload_table_takes_the_median_pass() {
     assert_eq!(table(&session.kernels(&session.path(""))), json!([["k", 1, 20]]));
     assert_eq!(counters(&session.path("")), named(&[("A", 1.0), ("B", 2.0), ("SQ_WAVES", 8.0)]));
 }
+
+#[test]
+fn source_code_that_lists_columns_is_no_profile() {
+    let session = Session::new();
+    let path = session.write(
+        "columns.py",
+        "COLUMNS = [\n    \"Kernel_Name\", \"Start_Timestamp\", \"End_Timestamp\",\n]\n",
+    );
+    session.refuses("not_a_profile", &path);
+}

@@ -205,18 +205,22 @@ fn any_value(schema: &Value, path: &str, random: &mut StdRng) -> Value {
     let odd =
         |random: &mut StdRng| serde_json::from_str(ODD_VALUES.choose(random).unwrap()).unwrap();
     match schema["type"].as_str() {
-        _ if random.random_bool(0.05) => odd(random),
+        _ if random.random_bool(0.05) => {
+            Some(odd(random)).filter(|value: &Value| !value.is_null()).unwrap_or(json!([]))
+        }
         _ if schema.get("enum").is_some() => items(&schema["enum"]).choose(random).unwrap().clone(),
         Some("object") => {
             let is_required = |name: &str| {
                 schema["required"].as_array().is_some_and(|names| names.contains(&name.into()))
             };
-            let fields = schema["properties"].as_object().into_iter().flatten();
-            let fields = fields.filter_map(|(name, field)| {
-                (is_required(name) || random.random())
-                    .then(|| (name.clone(), any_value(field, path, random)))
-            });
-            Value::Object(fields.collect())
+            let mut fields = serde_json::Map::new();
+            for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+                // Without a path, profile_list would search the whole working directory.
+                if is_required(name) || name == "path" || random.random() {
+                    fields.insert(name.clone(), any_value(field, path, random));
+                }
+            }
+            fields.into()
         }
         Some("array") => (0..random.random_range(0..3))
             .map(|_| any_value(&schema["items"], path, random))
@@ -240,7 +244,7 @@ fn arguments() {
             survives(
                 session,
                 text(&tool["name"]),
-                if arguments.is_object() { arguments } else { json!({}) },
+                if arguments.is_object() { arguments } else { json!({ "path": 0 }) },
             );
         }
     });

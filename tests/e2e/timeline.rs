@@ -96,3 +96,17 @@ fn kernels_group_by_what_launched_them() {
     assert_eq!(names("category"), json!(["gemm", "normalization"]));
     assert_eq!(names("range"), json!(["forward", "(outside any range)"]));
 }
+
+#[test]
+fn a_gap_can_outlast_the_last_event_of_its_thread() {
+    let session = Session::new();
+    let run = Run::default().kernel("a", 10_000, 20_000).kernel("b", 930_000, 940_000).launched_by(
+        "hipLaunchKernel",
+        900_000,
+        900_000,
+    );
+    assert_eq!(
+        session.timeline(&session.rocpd("run.db", &run))["idle_causes"][0]["cause"],
+        "host_work"
+    );
+}

@@ -58,6 +58,7 @@ pub struct Metrics {
     pub read_bytes_is_upper_bound: Option<bool>,
     pub write_bytes: Option<f64>,
     pub bandwidth_gb_per_s: Option<f64>,
+    pub read_gb_per_s: Option<f64>,
     pub vmem_latency_cycles: Option<f64>,
     pub lds_latency_cycles: Option<f64>,
     pub atomic_latency_cycles: Option<f64>,
@@ -185,9 +186,11 @@ impl Metrics {
             lds_conflicts_per_access: conflicts("SQ_LDS_BANK_CONFLICT", "SQ_LDS_IDX_ACTIVE")
                 .or(conflicts("SQC_LDS_BANK_CONFLICT", "SQC_LDS_IDX_ACTIVE"))
                 .or(get("LdsBankConflict")),
-            lds_conflict_share: busy("SQ_LDS_BANK_CONFLICT", 1.0).or(counters
-                .percent("LDSBankConflict")
-                .filter(|_| gpu.family().is_some_and(Family::is_cdna))),
+            lds_conflict_share: busy("SQ_LDS_BANK_CONFLICT", 1.0)
+                .or(get("SQ_LDS_BANK_CONFLICT").filter(|cycles| *cycles == 0.0))
+                .or(counters
+                    .percent("LDSBankConflict")
+                    .filter(|_| gpu.family().is_some_and(Family::is_cdna))),
             l1_accesses_per_instruction: counters
                 .over("TCP_TOTAL_CACHE_ACCESSES", "TA_TOTAL_WAVEFRONTS"),
             achieved_occupancy: wave_capacity
@@ -200,6 +203,7 @@ impl Metrics {
             bandwidth_gb_per_s: read
                 .zip(write_bytes)
                 .and_then(|(read, written)| per_ns(read.0 + written)),
+            read_gb_per_s: read.and_then(|read| per_ns(read.0)),
             vmem_latency_cycles: latency("SQ_INST_LEVEL_VMEM_ACCUM", "SQ_INSTS_VMEM")
                 .or(get("VmemLatency")),
             lds_latency_cycles: latency("SQ_INST_LEVEL_LDS_ACCUM", "SQ_INSTS_LDS")

@@ -2,7 +2,7 @@
 
 use analysis::diagnosis::{Kind, Loss, SteadyState};
 use analysis::timeline::View;
-use analysis::timeline::blame::Blamed;
+use analysis::timeline::blame::{Blamed, IdleCause};
 use model::TransferKind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ use crate::units::{self, counted, duration, percent, share};
 
 pub const MAX_BYTES: usize = 5000;
 const CULPRITS_NAMED: usize = 2;
+const SLOW_HOST_SHARE: f64 = 0.1;
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -127,6 +128,17 @@ pub fn timeline_finding(view: &View, state: &SteadyState, loss: Loss, path: &str
             "Record again with API calls and markers.".into(),
         ),
     };
+    let host_ns: i64 = state
+        .breakdown
+        .idle
+        .iter()
+        .filter(|blamed| blamed.cause < IdleCause::Queued)
+        .map(|blamed| blamed.ns)
+        .sum();
+    let is_exposed_work = matches!(loss.kind, Kind::ExposedCopy | Kind::ExposedCommunication);
+    let caveat = (is_exposed_work && share(host_ns, split.span_ns) >= SLOW_HOST_SHARE)
+        .then_some(" The host is slow too, so fixing this alone may gain little.");
+    let evidence = evidence + caveat.unwrap_or_default();
     let next_call = match loss.kind {
         _ if loss.is_inferred || loss.kind == Kind::UnexplainedIdle => {
             NextCall::new("capture_plan", json!({ "goal": "timeline", "path": path }))

@@ -2,10 +2,10 @@
 
 use analysis::attribution::operator_label;
 use analysis::diagnosis::Kind;
+use analysis::kernel::KernelStudy;
 use analysis::kernel::faults::Fault;
 use analysis::kernel::roofline::Roofline;
 use analysis::kernel::stalls::Stalls;
-use analysis::kernel::{KernelStudy, SHORT_KERNEL_NS};
 use hardware::architecture::Family;
 use hardware::metrics::Metrics;
 use hardware::occupancy::Occupancy;
@@ -271,13 +271,27 @@ pub fn doubts(study: &KernelStudy) -> Vec<Note> {
     let lacks_roof = roofline.is_some_and(|roofline| {
         roofline.roof_gb_per_s.is_none() && roofline.share_of_peak_bandwidth.is_none()
     });
-    let has_cycles = study.counters.get("GRBM_GUI_ACTIVE").is_some();
+    let name = study.gpu.name.as_ref().map(|name| printable(name, 48));
+    let unknown_gpu = match &name {
+        Some(name) => format!(
+            "Ridgeline has no figures for {name}, so there is no roof or occupancy. If that is a generic name, pass the product as `gpu`."
+        ),
+        None => {
+            "The files name no GPU, so there is no roof or occupancy. Pass the product as `gpu`."
+                .into()
+        }
+    };
+    let unknown_roof = format!(
+        "No bandwidth is confirmed for {} with {} compute units, so there is no memory roof. rocprof-compute's roofline measures one. If the name is only a family's, pass the product as `gpu`.",
+        name.unwrap_or_default(),
+        study.gpu.compute_units.map_or("its".into(), count)
+    );
     let notes = [
-        ("gpu_unknown", study.gpu.architecture.is_none(), "The files name no GPU that Ridgeline knows, so there is no roof or occupancy. Pass `gpu`, such as MI300X.".into()),
-        ("roof_unknown", study.gpu.architecture.is_some() && lacks_roof, "The files do not say which product this is, or its bandwidth is unconfirmed, so there is no memory roof. Pass `gpu`.".into()),
+        ("gpu_unknown", study.gpu.architecture.is_none(), unknown_gpu),
+        ("roof_unknown", study.gpu.architecture.is_some() && lacks_roof, unknown_roof),
         ("above_peak", roofline.is_some_and(|roofline| roofline.exceeds_peak), "A rate is above the GPU's peak: the data or the GPU is wrong, or the traffic stayed in a cache. The roofline decides nothing.".into()),
         ("cycles_contradict_duration", study.impossible_ghz.is_some(), format!("The cycles over the duration give {:.1} GHz, so one of them is wrong. No rate is given.", study.impossible_ghz.unwrap_or_default())),
-        ("short_kernel", has_cycles && study.counted_ns.is_some_and(|ns| ns < SHORT_KERNEL_NS), "The kernel is short, so the profiler's overhead is a large part of its cycles. Busy shares and achieved occupancy read low.".into()),
+        ("short_kernel", study.is_short(), "The kernel is short, so the profiler's overhead is a large part of its cycles. Busy shares and achieved occupancy read low; a larger problem shows its limit better.".into()),
         ("upper_bound", study.metrics.read_bytes_is_upper_bound.is_some(), "Read sizes were not counted, so `read_bytes` and the bandwidth are upper bounds.".into()),
         ("fetch_size_unreliable", study.gpu.family() == Some(Family::Cdna4) && study.metrics.read_bytes.is_none() && study.counters.get("FETCH_SIZE").is_some(), "On gfx950 FETCH_SIZE is half the true figure before ROCm 7.12, so it is not used.".into()),
         ("registers_uncertain", study.registers_may_be_halved && study.occupancy.is_some(), "Until May 2026 rocprofv3 reported half of a gfx950 kernel's registers, so the occupancy is an upper bound. kernel_resources reads the true count.".to_owned()),

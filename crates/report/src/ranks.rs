@@ -64,6 +64,8 @@ pub struct CollectiveRow {
     pub transfer_ns: i64,
     pub algorithm_gb_per_s: Option<f64>,
     pub bus_gb_per_s: Option<f64>,
+    /// Some ranks were not seen, so the transfer includes waiting for them and the bandwidths are lower bounds.
+    pub includes_waiting: bool,
     /// Bus bandwidth over all of a GPU's links.
     pub share_of_link_peak: Option<f64>,
 }
@@ -246,7 +248,9 @@ fn collective_rows(matches: &Matches, ranks: &[(u32, RankSample)]) -> Vec<Collec
     }
     let link_gb_per_s = ranks.first().and_then(|(_, sample)| sample.link_gb_per_s);
     let mut rows = Vec::new();
-    for ((name, size_bytes, group_size, _), calls) in groups {
+    for ((name, size_bytes, group_size, is_matched), calls) in groups {
+        let includes_waiting = !is_matched
+            || group_size.or(ranks[0].1.world_size).is_some_and(|size| size as usize > ranks.len());
         let transfer_ns = median(calls.iter().map(|call| call.1)).unwrap_or_default();
         let algorithm_gb_per_s = size_bytes.and_then(|bytes| gb_per_s(bytes as f64, transfer_ns));
         let bus_gb_per_s =
@@ -259,9 +263,10 @@ fn collective_rows(matches: &Matches, ranks: &[(u32, RankSample)]) -> Vec<Collec
             transfer_ns: transfer_ns as i64,
             algorithm_gb_per_s,
             bus_gb_per_s,
+            includes_waiting,
             share_of_link_peak: bus_gb_per_s
                 .zip(link_gb_per_s)
-                .filter(|_| group_size <= Some(GPUS_PER_MACHINE))
+                .filter(|_| !includes_waiting && group_size <= Some(GPUS_PER_MACHINE))
                 .map(|(rate, peak)| rate / peak),
         });
     }

@@ -1,6 +1,6 @@
 //! The answer to "what would a fix gain?".
 
-use analysis::diagnosis::SteadyState;
+use analysis::diagnosis::{Kind, SteadyState};
 use analysis::replay::{Ceiling, Prediction};
 use analysis::timeline::View;
 use model::kernel_name;
@@ -51,6 +51,7 @@ impl WhatIfAnswer {
     pub fn of(
         view: &View,
         state: &SteadyState,
+        removed: &[Kind],
         ceiling: Ceiling,
         prediction: Option<Prediction>,
         mut notes: Vec<Note>,
@@ -107,7 +108,13 @@ impl WhatIfAnswer {
                 ("median step", before, after)
             });
         let change = after_ns / before_ns.max(1.0) - 1.0;
+        let span_changes =
+            what != "span" && share(prediction.span_gain_ns, span_ns).abs() >= NEGLIGIBLE_SHARE;
         let mut sentences = vec![match () {
+            () if span_changes && change.abs() < NEGLIGIBLE_SHARE => format!(
+                "The median step stays at {}, since most steps gain nothing.",
+                duration(before_ns)
+            ),
             () if ceiling.span_gain_ns == 0 && change.abs() < NEGLIGIBLE_SHARE => format!(
                 "Nothing that was recorded gets shorter: the {what} stays at {}.",
                 duration(before_ns)
@@ -123,7 +130,7 @@ impl WhatIfAnswer {
                 signed_percent(change)
             ),
         }];
-        if what != "span" && share(prediction.span_gain_ns, span_ns).abs() >= NEGLIGIBLE_SHARE {
+        if span_changes {
             sentences.push(format!(
                 "The whole span goes from {} to {}.",
                 duration(span_ns as f64),
@@ -135,8 +142,15 @@ impl WhatIfAnswer {
                 .first()
                 .filter(|_| limit.name == "compute")
                 .map(|kernel| format!(", led by {}", kernel.name));
+            let is_remainder = removed.iter().any(|kind| kind.name() == limit.name);
+            let rest = if is_remainder { "the rest of the " } else { "" };
+            let why = if is_remainder {
+                " Only the part that left the GPU idle was removed."
+            } else {
+                ""
+            };
             format!(
-                "The limit is then {}, with {} of the critical path{}.",
+                "The limit is then {rest}{}, with {} of the critical path{}.{why}",
                 limit.name.replace('_', " "),
                 percent(limit.share),
                 leader.unwrap_or_default()

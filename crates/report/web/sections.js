@@ -153,5 +153,5 @@ const COLLECTIVE_COLUMNS = [
   ["Calls", (row) => row.calls],
   ["Waiting", (row) => row.wait_ns, duration],
   ["Transfer", (row) => row.transfer_ns, duration],
-  ["Bus bandwidth", (row) => row.bus_gb_per_s, (rate) => `${figure(rate)} GB/s`],
+  ["Bus bandwidth", (row) => row.bus_gb_per_s, (rate, row) => `${row.includes_waiting ? "at least " : ""}${figure(rate)} GB/s`],
 ];

@@ -11,7 +11,7 @@ interface StallRow { instruction?: string; source?: string; kind: string; share:
 interface StepBar { step: number; ns: number; is_warm_up: boolean }
 interface KernelRow { name: string; calls: number; share?: number; total_ns?: number; median_ns?: number; p95_ns?: number; max_ns?: number }
 interface RankRow { rank: number; compute_ns: number; comm_ns: number; exposed_comm_ns: number; idle_ns: number; overlap?: number }
-interface CollectiveRow { name: string; calls: number; size_bytes?: number; wait_ns?: number; transfer_ns: number; bus_gb_per_s?: number }
+interface CollectiveRow { name: string; calls: number; size_bytes?: number; wait_ns?: number; transfer_ns: number; bus_gb_per_s?: number; includes_waiting: boolean }
 interface Change { delta: number; low: number; high: number }
 interface Delta { kernel: string; status: string; before_ns: number; after_ns: number; steady_change?: Change }
 

@@ -187,3 +187,25 @@ fn pc_samples_give_stall_reasons() {
     assert_eq!(answer["stalls"]["instructions"][0]["kind"], "WAITCNT");
     assert_contains(text(&answer["stalls"]["source_lines"][0]["source"]), "vector-ops.cpp:");
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_grid_in_work_items_is_converted() {
+    // A 15,360 by 24,576 product in tiles of 128 by 256.
+    let answer = study(&Session::new(), "kineto/sglang-qwen3-prefilldecode");
+    assert_eq!(answer["launches"][0]["workgroups"], json!([11_520, 1, 1]));
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_short_kernel_is_not_called_latency_bound_and_a_helper_gets_no_roofline() {
+    let session = Session::new();
+    assert_eq!(study(&session, &ubench("bank_conflict-no_conflict"))["bottleneck"], "mixed");
+    let transpose = json!({ "path": corpus("kineto/mi300-resnet-train"), "kernel": "batched_transpose_16x32_half" });
+    assert!(session.call("profile_kernel", transpose).get("roofline").is_none());
+    session.fails(
+        "invalid_argument",
+        "profile_kernel",
+        json!({ "path": corpus("nsys/balinski-many-launches"), "gpu": "MI300X" }),
+    );
+}

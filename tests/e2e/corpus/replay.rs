@@ -49,3 +49,17 @@ fn two_ranks_of_many_are_called_that() {
         assert_near(&rank["overlap"], if rank["rank"] == 0 { 0.1495 } else { 0.1993 }, 0.001);
     }
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_step_cannot_be_shorter_than_the_host_needs_to_launch_it() {
+    let (session, path) = (Session::new(), corpus("kineto/mi300-resnet-train"));
+    let faster = |factor: f64| json!({ "path": path, "speed_up": [{ "category": "communication", "factor": factor }] });
+    for change in
+        [json!({ "path": path, "remove": ["exposed_communication"] }), faster(2.0), faster(1000.0)]
+    {
+        let answer = session.call("profile_what_if", change);
+        assert_near(&answer["predicted_step_ns"], 16e6, 0.07);
+        assert_ne!(answer["critical_path"][0]["name"], "compute");
+    }
+}

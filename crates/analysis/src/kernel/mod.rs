@@ -21,7 +21,7 @@ use operators::OperatorWork;
 use roofline::Roofline;
 
 /// Counting adds microseconds to the cycles of a dispatch, which matters only below this.
-pub const SHORT_KERNEL_NS: f64 = 50_000.0;
+const SHORT_KERNEL_NS: f64 = 50_000.0;
 /// A longer dispatch cannot have this many times more cycles than its clock allows.
 const IMPOSSIBLE_CLOCK_FACTOR: f64 = 2.0;
 
@@ -132,6 +132,14 @@ impl KernelStudy {
         self.total.total_ns as f64 / self.total.calls.max(1) as f64
     }
 
+    /// Whether its cycles are largely the profiler's overhead, so that shares of them read low.
+    pub fn is_short(&self) -> bool {
+        let at_two_ghz = |cycles: f64| self.counted_ns.unwrap_or(cycles / 2.0);
+        self.counters
+            .get("GRBM_GUI_ACTIVE")
+            .is_some_and(|cycles| at_two_ghz(cycles) < SHORT_KERNEL_NS)
+    }
+
     pub fn bottleneck(&self, signatures: &[Signature]) -> Classification {
         let roofline = self.roofline.as_ref().filter(|roofline| !roofline.exceeds_peak);
         let is_above_ridge = roofline.and_then(Roofline::is_above_ridge);
@@ -143,14 +151,15 @@ impl KernelStudy {
                 })?
                 .share_of_peak_flops
         };
+        let occupancy = self.metrics.achieved_occupancy.filter(|_| !self.is_short());
         let metrics = bottleneck::Metrics {
             valu_util_pct: self.metrics.valu_busy.or(used("vector")),
             mfma_util_pct: self.metrics.mfma_busy.or(used("matrix")),
             arithmetic_intensity_above_ridge: is_above_ridge,
             arithmetic_intensity_below_ridge: is_above_ridge.map(|is_above| !is_above),
             hbm_bw_utilization: roofline.and_then(|roofline| roofline.share_of_peak_bandwidth),
-            occupancy_pct: self.metrics.achieved_occupancy,
-            avg_waves_per_cu: self.metrics.achieved_occupancy.map(|share| 32.0 * share),
+            occupancy_pct: occupancy,
+            avg_waves_per_cu: occupancy.map(|share| 32.0 * share),
             ..bottleneck::Metrics::default()
         };
         bottleneck::classify(signatures, &metrics)

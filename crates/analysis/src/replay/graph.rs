@@ -30,6 +30,8 @@ pub(super) struct Graph<'a> {
 pub(super) struct Node<'a> {
     pub recorded_ns: i64,
     pub work: Option<&'a Work>,
+    /// For work, the node of its launch, or the first node.
+    pub launch: u32,
     edges_end: u32,
 }
 
@@ -83,7 +85,8 @@ impl<'a> Graph<'a> {
     pub fn of(view: &View<'a>) -> Self {
         let profile = view.profile;
         let (moments, latencies_ns) = rayon::join(|| moments(view), || typical_latencies(view));
-        let start = Node { recorded_ns: view.device.origin_ns, work: None, edges_end: 0 };
+        let start =
+            Node { recorded_ns: view.device.origin_ns, work: None, launch: 0, edges_end: 0 };
         let mut graph = Self {
             nodes: Vec::with_capacity(moments.len() + 1),
             edges: Vec::with_capacity(2 * moments.len()),
@@ -206,7 +209,12 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, recorded_ns: i64, work: Option<&'a Work>) -> u32 {
-        self.graph.nodes.push(Node { recorded_ns, work, edges_end: self.graph.edges.len() as u32 });
+        self.graph.nodes.push(Node {
+            recorded_ns,
+            work,
+            launch: 0,
+            edges_end: self.graph.edges.len() as u32,
+        });
         self.graph.nodes.len() as u32 - 1
     }
 
@@ -331,6 +339,8 @@ impl<'a> Builder<'a> {
         }
         self.graph.inferred += usize::from(!is_explained || launch.is_none());
         let node = self.node(work.span.end_ns, Some(work));
+        self.graph.nodes[node as usize].launch =
+            launch.map_or(0, |id| self.launch_nodes[id.index()]);
         self.last_of_stream[work.stream.index()] = node;
         self.running.push(Reverse((work.span.end_ns, node)));
     }

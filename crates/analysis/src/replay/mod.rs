@@ -15,6 +15,9 @@ use changes::Applied;
 pub use changes::{Changes, Target};
 use graph::{Edge, EdgeKind, Graph};
 
+/// The medians of host and GPU differ by a little even where the two move in step.
+const HOST_BOUND_FACTOR: f64 = 1.03;
+
 /// A faster kernel, or a removed cause, can win no more than its own time.
 #[derive(Clone, Copy, Debug)]
 pub struct Ceiling {
@@ -82,18 +85,47 @@ pub fn replay(
         1.0
     };
     let steps = state.steps.iter().flat_map(|steps| steps.steady());
+    let gpu_step_ns = median(
+        steps
+            .clone()
+            .map(|step| (step.duration_ns() - allowed * gain_in(step.span) as f64).max(0.0)),
+    );
+
+    // A host that was ahead lets a short trace run faster than it can launch. That cannot last.
+    let last_launch = |span: Span| {
+        finishes[finished_by(span.start_ns)..finished_by(span.end_ns)]
+            .iter()
+            .map(|&node| graph.nodes[node].launch as usize)
+            .max()
+    };
+    let last_launches: Vec<usize> = steps.filter_map(|step| last_launch(step.span)).collect();
+    let host_step_ns = |times: &Times| {
+        median(last_launches.windows(2).map(|pair| (times.0[pair[1]] - times.0[pair[0]]) as f64))
+    };
+    let measured_ns = state.steps.as_ref().map_or(0.0, |steps| steps.median_ns());
+    let host_step_ns = host_step_ns(&after)
+        .zip(host_step_ns(&before))
+        .map(|(after, before)| after - (before - measured_ns).max(0.0));
+    let is_host_bound = host_step_ns > gpu_step_ns.map(|ns| HOST_BOUND_FACTOR * ns);
     let mut prediction = Prediction {
         span_gain_ns: span_gain_ns.min(ceiling.span_gain_ns.max(0)),
-        step_ns: median(
-            steps.map(|step| (step.duration_ns() - allowed * gain_in(step.span) as f64).max(0.0)),
-        ),
+        step_ns: if is_host_bound { host_step_ns } else { gpu_step_ns },
         replayed_span_ns,
         inferred_share: graph.inferred as f64
             / graph.nodes.iter().filter(|node| node.work.is_some()).count().max(1) as f64,
         path_by_account: BTreeMap::new(),
         path_by_kernel: BTreeMap::new(),
     };
-    if let Some(&last) =
+    if let [first, .., last] = last_launches[..]
+        && is_host_bound
+    {
+        prediction.follow_critical_path(
+            view,
+            (&graph, &applied, &after),
+            last,
+            graph.nodes[first].recorded_ns,
+        );
+    } else if let Some(&last) =
         finishes[..finished_by(window.end_ns)].iter().max_by_key(|&&node| after.0[node])
     {
         prediction.follow_critical_path(view, (&graph, &applied, &after), last, window.start_ns);

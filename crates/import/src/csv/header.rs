@@ -42,6 +42,10 @@ impl Header {
             text.split_inclusive(|&byte| byte == line_end).take(MAX_LINES_BEFORE).enumerate()
         {
             end += line.len();
+            // An indented list of column names is source code.
+            if line.starts_with(b"  ") {
+                continue;
+            }
             let count = |delimiter: &u8| line.iter().filter(|byte| *byte == delimiter).count();
             let delimiter = [b'|', b'\t', b';', b','].into_iter().max_by_key(count)?;
             let mut reader = ::csv::ReaderBuilder::new()

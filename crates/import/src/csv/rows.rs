@@ -223,7 +223,7 @@ impl Tally {
                     table.header.columns[column]
                 ),
                 None => format!(
-                    "the row does not have the header's {} fields",
+                    "the row has no name, or does not have the header's {} fields",
                     table.header.columns.len()
                 ),
             };

@@ -37,7 +37,7 @@ pub(crate) fn read(
         let mut name = |column| {
             Some(row.text(column))
                 .filter(|text| !text.is_empty())
-                .map(|text| profile.names.intern(&text))
+                .map(|text| profile.names.intern(text.trim()))
         };
         if let Some(instruction) = name(instruction) {
             let (source, reason) = (name(source), name(reason.filter(|_| !is_issued)));

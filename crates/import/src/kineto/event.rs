@@ -1,22 +1,26 @@
 //! One trace event, borrowed from the text and not yet interpreted.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use jiter::{Jiter, Peek};
+use serde::de::{Deserialize, Error};
 
 use crate::decimal;
 
 /// A value as written. Kineto has changed the type of most fields at some time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Raw<'a>(Option<&'a RawValue>);
+pub(super) struct Raw<'a>(Option<&'a str>);
 
 #[derive(Default)]
 pub(super) struct Text<'a>(pub Cow<'a, str>);
 
-/// Declares a struct that is read from an object. Unlike serde's derive it accepts a repeated key,
-/// which Kineto writes, and takes anything that is not an object as an empty one.
+/// Reads the parser's next value in place. `text` is what the parser was given.
+trait Field<'a> {
+    fn read(&mut self, parser: &mut Jiter<'a>, text: &'a str) -> Option<()>;
+}
+
+/// Declares a struct that is read from an object. It accepts a repeated key, which Kineto writes,
+/// and takes null as an empty object.
 macro_rules! lenient_object {
     ($name:ident { $($field:ident: $type:ty = $keys:pat,)* }) => {
         #[derive(Default)]
@@ -24,77 +28,79 @@ macro_rules! lenient_object {
             $(pub $field: $type,)*
         }
 
-        impl<'a> Deserialize<'a> for $name<'a> {
+        impl<'a> Field<'a> for $name<'a> {
             #[inline]
-            fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-                struct Fields;
-                impl<'a> Visitor<'a> for Fields {
-                    type Value = $name<'a>;
-
-                    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                        formatter.write_str("an object")
-                    }
-
-                    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-                        Ok($name::default())
-                    }
-
-                    #[inline]
-                    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-                        let mut object = $name::default();
-                        while let Some(Text(key)) = map.next_key()? {
-                            match &*key {
-                                $($keys => object.$field = map.next_value()?,)*
-                                _ => drop(map.next_value::<IgnoredAny>()?),
-                            }
-                        }
-                        Ok(object)
-                    }
+            fn read(&mut self, parser: &mut Jiter<'a>, text: &'a str) -> Option<()> {
+                if parser.peek().ok()? == Peek::Null {
+                    return parser.known_null().ok();
                 }
-                deserializer.deserialize_any(Fields)
+                let mut next = parser.next_object_bytes().ok()?;
+                while let Some(key) = next {
+                    match key {
+                        $($keys => self.$field.read(parser, text)?,)*
+                        _ => parser.next_skip().ok()?,
+                    }
+                    next = parser.next_key_bytes().ok()?;
+                }
+                Some(())
             }
         }
     };
 }
 
 lenient_object!(Event {
-    phase: Text<'a> = "ph",
-    category: Text<'a> = "cat",
-    name: Text<'a> = "name",
-    pid: Raw<'a> = "pid",
-    tid: Raw<'a> = "tid",
-    start: Raw<'a> = "ts",
-    duration: Raw<'a> = "dur",
-    arguments: Arguments<'a> = "args",
+    phase: Text<'a> = b"ph",
+    category: Text<'a> = b"cat",
+    name: Text<'a> = b"name",
+    pid: Raw<'a> = b"pid",
+    tid: Raw<'a> = b"tid",
+    start: Raw<'a> = b"ts",
+    duration: Raw<'a> = b"dur",
+    arguments: Arguments<'a> = b"args",
 });
 
 lenient_object!(Arguments {
-    correlation: Raw<'a> = "correlation",
-    device: Raw<'a> = "device" | "Device Id",
-    stream: Raw<'a> = "stream",
-    grid: Raw<'a> = "grid",
-    block: Raw<'a> = "block",
-    registers: Raw<'a> = "registers per thread",
-    shared_memory: Raw<'a> = "shared memory",
-    bytes: Raw<'a> = "bytes" | "Bytes",
-    dims: Raw<'a> = "Input Dims" | "Input dims",
-    types: Raw<'a> = "Input type",
-    values: Raw<'a> = "Concrete Inputs",
-    call_stack: Raw<'a> = "Call stack",
-    collective: Raw<'a> = "Collective name",
-    elements_in: Raw<'a> = "In msg nelems",
-    elements_out: Raw<'a> = "Out msg nelems",
-    element_type: Raw<'a> = "dtype",
-    group: Raw<'a> = "Process Group Name",
-    group_size: Raw<'a> = "Group size",
-    device_type: Raw<'a> = "Device Type",
-    total_allocated: Raw<'a> = "Total Allocated",
+    correlation: Raw<'a> = b"correlation",
+    device: Raw<'a> = b"device" | b"Device Id",
+    stream: Raw<'a> = b"stream",
+    grid: Raw<'a> = b"grid",
+    block: Raw<'a> = b"block",
+    registers: Raw<'a> = b"registers per thread",
+    shared_memory: Raw<'a> = b"shared memory",
+    bytes: Raw<'a> = b"bytes" | b"Bytes",
+    dims: Raw<'a> = b"Input Dims" | b"Input dims",
+    types: Raw<'a> = b"Input type",
+    values: Raw<'a> = b"Concrete Inputs",
+    call_stack: Raw<'a> = b"Call stack",
+    collective: Raw<'a> = b"Collective name",
+    elements_in: Raw<'a> = b"In msg nelems",
+    elements_out: Raw<'a> = b"Out msg nelems",
+    element_type: Raw<'a> = b"dtype",
+    group: Raw<'a> = b"Process Group Name",
+    group_size: Raw<'a> = b"Group size",
+    device_type: Raw<'a> = b"Device Type",
+    total_allocated: Raw<'a> = b"Total Allocated",
 });
+
+impl<'a> Event<'a> {
+    /// Reads the event at the start of `text`, and returns its length. Events are nearly all of a
+    /// trace, and jiter skips their values much faster than serde_json, which only says what is wrong.
+    #[inline]
+    pub fn read_from(&mut self, text: &'a str) -> serde_json::Result<usize> {
+        let mut parser = Jiter::new(text.as_bytes());
+        self.read(&mut parser, text).map(|()| parser.current_index()).ok_or_else(|| {
+            let syntax =
+                serde::de::IgnoredAny::deserialize(&mut serde_json::Deserializer::from_str(text))
+                    .err();
+            syntax.unwrap_or_else(|| Error::custom("not an event"))
+        })
+    }
+}
 
 impl<'a> Raw<'a> {
     #[inline]
     pub fn json(self) -> Option<&'a str> {
-        self.0.map(RawValue::get)
+        self.0
     }
 
     #[inline]
@@ -118,7 +124,8 @@ impl<'a> Raw<'a> {
     }
 
     pub fn text(self) -> Option<Cow<'a, str>> {
-        Some(serde_json::from_str::<Text>(self.json()?).ok()?.0)
+        let (json, mut text) = (self.json()?, Text::default());
+        text.read(&mut Jiter::new(json.as_bytes()), json).map(|()| text.0)
     }
 
     pub fn axes(self) -> Option<[i64; 3]> {
@@ -133,37 +140,29 @@ impl<'a> Raw<'a> {
     }
 }
 
-impl<'a> Deserialize<'a> for Raw<'a> {
+impl<'a> Field<'a> for Raw<'a> {
     #[inline]
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Some(Deserialize::deserialize(deserializer)?)))
+    fn read(&mut self, parser: &mut Jiter<'a>, text: &'a str) -> Option<()> {
+        let (kind, start) = (parser.peek().ok()?, parser.current_index());
+        parser.known_skip(kind).ok()?;
+        self.0 = text.get(start..parser.current_index());
+        Some(())
     }
 }
 
-impl<'a> Deserialize<'a> for Text<'a> {
+impl<'a> Field<'a> for Text<'a> {
     #[inline]
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Borrow;
-        impl<'a> Visitor<'a> for Borrow {
-            type Value = Text<'a>;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string")
-            }
-
-            #[inline]
-            fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Text<'a>, E> {
-                Ok(Text(text.into()))
-            }
-
-            fn visit_str<E>(self, text: &str) -> Result<Text<'a>, E> {
-                Ok(Text(text.to_owned().into()))
-            }
-
-            fn visit_unit<E>(self) -> Result<Text<'a>, E> {
-                Ok(Text::default())
-            }
+    fn read(&mut self, parser: &mut Jiter<'a>, text: &'a str) -> Option<()> {
+        if parser.peek().ok()? == Peek::Null {
+            return parser.known_null().ok();
         }
-        deserializer.deserialize_any(Borrow)
+        let start = parser.current_index();
+        let decoded = parser.next_str().ok()?;
+        // Without escapes the parser lends the text itself, just after the quote.
+        self.0 = match text.get(start + 1..start + 1 + decoded.len()) {
+            Some(own) if std::ptr::eq(own, decoded) => own.into(),
+            _ => decoded.to_owned().into(),
+        };
+        Some(())
     }
 }

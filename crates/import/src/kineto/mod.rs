@@ -1,6 +1,7 @@
 //! The PyTorch profiler's Chrome trace, written by Kineto. One file is one process.
 
 mod event;
+mod grids;
 mod overruns;
 mod records;
 
@@ -82,6 +83,7 @@ pub(crate) fn load(file: &InputFile, job: &Job) -> Result<Piece> {
     });
     profile.finish();
     overruns::clip(&mut profile);
+    grids::convert_work_items(&mut profile);
 
     // A rank without GPU work is still a rank, and two traces without ranks are two runs.
     let origin = Origin { has_kernels: true, ..Origin::of(file) };

@@ -6,6 +6,7 @@ use model::{
 };
 
 use super::event::{Arguments, Event, Raw};
+use super::grids::LAUNCH_IN_WORK_ITEMS;
 use crate::json::ElementReader;
 
 /// No GPU has larger workgroups. Some ROCm builds write the grid in the block's place.
@@ -39,7 +40,8 @@ impl ElementReader for Reader {
 
     #[inline]
     fn read(&self, text: &str, batch: &mut Batch) -> serde_json::Result<usize> {
-        let (event, length): (Event, _) = Self::parse(text)?;
+        let mut event = Event::default();
+        let length = event.read_from(text)?;
         match (&*event.phase.0, category(&event.category.0)) {
             ("X", Some(category)) => {
                 batch.recognized = true;
@@ -49,6 +51,11 @@ impl ElementReader for Reader {
                     Category::Copy => batch.transfer(&event, copy_kind(&event.name.0)),
                     Category::Memset => batch.transfer(&event, TransferKind::Memset),
                     Category::Host(kind) if self.parts.activity => batch.host_event(&event, kind),
+                    Category::Host(kind)
+                        if self.parts.launches && event.name.0 == LAUNCH_IN_WORK_ITEMS =>
+                    {
+                        batch.host_event(&event, kind)
+                    }
                     Category::Host(_) => {}
                 }
             }

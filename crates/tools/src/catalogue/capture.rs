@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::kernel::named_gpu;
+use super::kernel::{is_from_nvidia, named_gpu};
 use crate::{Call, Result, ToolError};
 
 const TORCH_RECIPE: &str = "\
@@ -97,13 +97,7 @@ pub(super) fn capture_plan(call: &Call, arguments: Arguments) -> Result<Answer> 
         .transpose()?
         .or(profile.map(|profile| spec_of(profile, None)))
         .unwrap_or_default();
-    let is_nvidia = gpu.family() == Some(Family::Nvidia)
-        || profile.is_some_and(|p| {
-            p.format == "nsys"
-                || p.gpus
-                    .values()
-                    .any(|gpu| gpu.arch.as_ref().is_some_and(|arch| arch.starts_with("sm_")))
-        });
+    let is_nvidia = gpu.family() == Some(Family::Nvidia) || profile.is_some_and(is_from_nvidia);
     let wants_timeline = arguments.goal == Some(Goal::Timeline);
     if wants_timeline && !arguments.counters.is_empty() {
         return Err(ToolError::invalid_argument(

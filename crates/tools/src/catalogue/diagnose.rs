@@ -8,8 +8,8 @@ use analysis::grouping::Key;
 use analysis::intervals::IntervalSet;
 use analysis::kernel::KernelStudy;
 use analysis::kernel::faults::Fault;
-use analysis::kernels::{Group, Total};
-use analysis::rules::bottleneck::{DATA_INSUFFICIENT, MIXED, Priority, amdahl_priority};
+use analysis::kernels::Group;
+use analysis::rules::bottleneck::{DATA_INSUFFICIENT, MIXED};
 use analysis::timeline::View;
 use model::{Parts, kernel_name};
 use report::diagnosis::{DiagnosisAnswer, MAX_BYTES, timeline_finding};
@@ -73,16 +73,14 @@ fn straggler(loaded: &Loaded, activity: &Activity) -> Option<StragglerRow> {
         .next()
 }
 
-/// The faults of the kernels that are worth tuning.
-pub(super) fn hot_faults(loaded: &Loaded, knowledge: &Knowledge) -> Vec<(Arc<KernelStudy>, Fault)> {
+pub(super) fn faults_of_hottest(
+    loaded: &Loaded,
+    knowledge: &Knowledge,
+    kernels: usize,
+) -> Vec<(Arc<KernelStudy>, Fault)> {
     let overview = loaded.derive("", Overview::of);
-    let is_hot = |kernel: &&(_, Total)| {
-        overview.total.total_ns == 0
-            || amdahl_priority(share(kernel.1.total_ns, overview.total.total_ns)) != Priority::Low
-    };
     let studies = compute_kernels(&loaded.profile, &overview)
-        .take(TOP_KERNELS)
-        .filter(is_hot)
+        .take(kernels)
         .map(|kernel| study(loaded, kernel.0));
     let faults = |study: Arc<KernelStudy>| {
         study
@@ -125,7 +123,7 @@ fn kernel_findings(
             >= MIN_SHARE * whole_ns as f64;
         matters.then(|| kernel_finding(profile, &study, fault, kernel_ns, next_call))
     };
-    hot_faults(loaded, knowledge).into_iter().filter_map(finding).collect()
+    faults_of_hottest(loaded, knowledge, TOP_KERNELS).into_iter().filter_map(finding).collect()
 }
 
 fn diagnose(loaded: &Loaded, path: &str, knowledge: &Knowledge) -> DiagnosisAnswer {
@@ -170,7 +168,8 @@ fn diagnose(loaded: &Loaded, path: &str, knowledge: &Knowledge) -> DiagnosisAnsw
 
     answer.findings.sort_by_key(|finding| std::cmp::Reverse(finding.recoverable_ns));
     let lead = match (answer.findings.first(), &answer.time) {
-        (Some(first), time) => {
+        (Some(first), _) if first.recoverable_ns.is_none() => Some(format!("Found {}, whose cost the data cannot size.", first.title())),
+(Some(first), time) => {
             let of_time = first.recoverable_ns.zip(time.as_ref()).map(|(ns, time)| format!(" of {}", duration(time.span_ns.max(ns) as f64)));
             Some(format!("The largest loss is {}{}.", first.title(), of_time.unwrap_or_default()))
         }
@@ -221,6 +220,13 @@ fn add_timeline(
         sentences.push(format!(
             "Another {} before and after the steady steps is left out.",
             duration(outside_ns as f64)
+        ));
+    }
+    let lead_in_ns = view.device.span.start_ns - state.breakdown.window.start_ns;
+    if share(lead_in_ns, time.span_ns) >= MIN_SHARE {
+        sentences.push(format!(
+            "The first step begins {} before the GPU's first work, where profile_timeline starts.",
+            duration(lead_in_ns as f64)
         ));
     }
     let queued_ns: i64 = state

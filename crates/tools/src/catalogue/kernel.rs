@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use analysis::category::Category;
+use analysis::diagnosis::Kind;
 use analysis::grouping::{Key, matching_names};
-use analysis::kernel::KernelStudy;
+use analysis::kernel::faults::Fault;
 use analysis::kernel::operators::OperatorWork;
 use analysis::kernel::stalls::Stalls;
+use analysis::kernel::{KernelStudy, spec_of};
 use analysis::kernels::Group;
 use analysis::rules::bottleneck::{DATA_INSUFFICIENT, MIXED};
 use analysis::rules::pragma::{Signals, suggest};
@@ -44,10 +46,28 @@ pub(super) struct Arguments {
 pub(super) fn profile_kernel(call: &Call, arguments: Arguments) -> Result<KernelAnswer> {
     let gpu = arguments.gpu.as_deref().map(named_gpu).transpose()?;
     let loaded = call.load(&arguments.path, Parts::ALL)?;
+    let recorded = spec_of(&loaded.profile, None);
+    if let Some(given) = &gpu
+        && (recorded.architecture.is_some_and(|known| Some(known) != given.architecture)
+            || is_from_nvidia(&loaded.profile) && given.family() != Some(Family::Nvidia))
+    {
+        let name = kernel_name::printable(&recorded.name.unwrap_or_default(), 48);
+        return Err(ToolError::invalid_argument(format!(
+            "`gpu` has another architecture than the profile's own GPU, {name}."
+        )));
+    }
     let answer = loaded.derive(&format!("{arguments:?}"), |_| {
         answer(&loaded, &arguments, gpu.as_ref(), &call.workspace.knowledge)
     });
     (*answer).clone()
+}
+
+pub(super) fn is_from_nvidia(profile: &Profile) -> bool {
+    profile.format == "nsys"
+        || profile
+            .gpus
+            .values()
+            .any(|gpu| gpu.arch.as_ref().is_some_and(|arch| arch.starts_with("sm_")))
 }
 
 pub(super) fn named_gpu(name: &str) -> Result<Spec> {
@@ -183,32 +203,40 @@ fn answer(
     );
     let capture = |goal| capture(goal, &arguments.path, arguments.gpu.as_deref());
     let stalls = Stalls::of(profile, Some(name));
-    let follow_up = match study.gpu.family() {
-        Some(family) if family != Family::Nvidia && stalls.is_none() => capture("stalls"),
-        _ => NextCall::new(
-            "profile_kernels",
-            json!({ "path": arguments.path, "filter": row.id, "group_by": "launch" }),
-        ),
+    let is_nvidia = study.gpu.family() == Some(Family::Nvidia) || is_from_nvidia(profile);
+    let follow_up = |kind: Kind| match kind {
+        Kind::SmallGrid | Kind::RegisterSpills => None,
+        _ => (!is_nvidia && stalls.is_none()).then(|| capture("stalls")),
     };
-    let findings: Vec<_> = study
-        .faults(&bottleneck)
-        .into_iter()
-        .map(|fault| {
-            kernel_finding(profile, &study, fault, study.total.total_ns, follow_up.clone())
-        })
-        .collect();
-
-    let mut sentences = vec![match bottleneck.as_str() {
-        DATA_INSUFFICIENT => format!("The profile cannot show what limits {}.", row.name),
-        MIXED => format!("No single limit of {} shows in what was recorded.", row.name),
-        limit => format!("{} is limited by {}.", row.name, limit.replace('_', " ")),
-    }];
-    sentences.extend(findings.first().map(|_| {
-        format!(
-            "Found: {}.",
-            Vec::from_iter(findings.iter().map(|finding| finding.title())).join("; ")
+    let by_launch = NextCall::new(
+        "profile_kernels",
+        json!({ "path": arguments.path, "filter": row.id, "group_by": "launch" }),
+    );
+    let finding = |fault: Fault| {
+        kernel_finding(
+            profile,
+            &study,
+            fault,
+            study.total.total_ns,
+            follow_up(fault.kind).unwrap_or(by_launch.clone()),
         )
-    }));
+    };
+    let findings: Vec<_> = study.faults(&bottleneck).into_iter().map(finding).collect();
+
+    let is_undecided = [DATA_INSUFFICIENT, MIXED].contains(&&*bottleneck);
+    let found = Vec::from_iter(findings.iter().map(|finding| finding.title())).join("; ");
+    let mut sentences =
+        Vec::from_iter((!findings.is_empty()).then(|| format!("Found in {}: {found}.", row.name)));
+    let subject = if findings.is_empty() { &row.name } else { "It" };
+    sentences.extend(match bottleneck.as_str() {
+        _ if is_undecided && !findings.is_empty() => None,
+        DATA_INSUFFICIENT => Some(format!("The profile cannot show what limits {subject}.")),
+        MIXED => Some(format!("No single limit of {subject} shows in what was recorded.")),
+        limit => Some(format!("{subject} is limited by {}.", limit.replace('_', " "))),
+    });
+    if study.metrics.lds_conflict_share == Some(0.0) && study.metrics.valu_busy.is_none() {
+        sentences.push("It has no LDS bank conflicts.".into());
+    }
     let of_time = share(study.total.total_ns, overview.total.total_ns);
     if study.total.total_ns > 0 {
         sentences.push(format!(
@@ -227,16 +255,28 @@ fn answer(
             .map(|occupancy| format!("It fits {}.", occupancy_phrase(occupancy))),
     );
 
-    let is_undecided = [DATA_INSUFFICIENT, MIXED].contains(&&*bottleneck);
     let mut notes = [doubts(&study), notes_of(profile, Parts::ALL)].concat();
     if study.counters.0.is_empty() {
-        notes.push(Note::new("no_counters", "No hardware counters were recorded for this kernel. capture_plan with the goal `kernel` gives the commands."));
+        let remedy = if is_nvidia {
+            "On NVIDIA GPUs use Nsight Compute, which Ridgeline does not read."
+        } else {
+            "capture_plan with the goal `kernel` gives the commands."
+        };
+        notes.push(Note::new(
+            "no_counters",
+            format!("No hardware counters were recorded for this kernel. {remedy}"),
+        ));
     }
-    let signature =
-        knowledge.signatures.iter().find(|signature| signature.name == bottleneck && !is_undecided);
+    let lacks_counters =
+        [study.metrics.wait_share, study.metrics.read_bytes, study.metrics.write_bytes]
+            .contains(&None);
+    let signature = knowledge
+        .signatures
+        .iter()
+        .find(|signature| signature.name == bottleneck && !is_undecided && findings.is_empty());
     let pragmas = suggest(&knowledge.pragmas, &signals(&study, of_time))
         .ok()
-        .filter(|_| author == Author::User && study.gpu.family() != Some(Family::Nvidia));
+        .filter(|_| author == Author::User && !is_nvidia);
     Ok(with_fewer_digits(KernelAnswer {
         summary: sentences.join(" "),
         notes,
@@ -256,7 +296,7 @@ fn answer(
         operators: operator_rows(profile, &study),
         stalls,
         pragmas: pragmas.into_iter().flatten().map(|pragma| pragma.pragma.clone()).collect(),
-        next_call: is_undecided.then(|| capture("kernel")),
+        next_call: (is_undecided && lacks_counters && !is_nvidia).then(|| capture("kernel")),
     }))
 }
 

@@ -13,9 +13,11 @@ use report::what_if::WhatIfAnswer;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::diagnose::{hot_faults, main_view};
+use super::diagnose::{faults_of_hottest, main_view};
 use crate::loaded::Loaded;
 use crate::{Call, Knowledge, Result, ToolError};
+
+const KERNELS_WITH_FAULTS: usize = 20;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(super) struct Arguments {
@@ -72,8 +74,9 @@ fn answer(loaded: &Loaded, arguments: &Arguments, knowledge: &Knowledge) -> Resu
         .map(|change| Ok((target(profile, change)?, change.factor)))
         .collect::<Result<Vec<_>>>()?;
     for kind in arguments.remove.iter().filter(|kind| kind.is_inside_a_kernel()) {
-        let faults =
-            hot_faults(loaded, knowledge).into_iter().filter(|(_, fault)| fault.kind == *kind);
+        let faults = faults_of_hottest(loaded, knowledge, KERNELS_WITH_FAULTS)
+            .into_iter()
+            .filter(|(_, fault)| fault.kind == *kind);
         let sized: Vec<_> = faults
             .filter_map(|(study, fault)| {
                 Some((
@@ -84,7 +87,7 @@ fn answer(loaded: &Loaded, arguments: &Arguments, knowledge: &Knowledge) -> Resu
             .collect();
         if sized.is_empty() {
             return Err(ToolError::invalid_argument(format!(
-                "The profile gives no size for `{}`. Use `speed_up` with the factor that you expect.",
+                "No `{}` in the {KERNELS_WITH_FAULTS} hottest kernels has a size. Use `speed_up` with the factor that you expect.",
                 kind.name()
             )));
         }
@@ -97,7 +100,7 @@ fn answer(loaded: &Loaded, arguments: &Arguments, knowledge: &Knowledge) -> Resu
         notes_of(profile, Parts::ACTIVITY),
     ]
     .concat();
-    Ok(WhatIfAnswer::of(&view, &state, ceiling, prediction, notes))
+    Ok(WhatIfAnswer::of(&view, &state, &arguments.remove, ceiling, prediction, notes))
 }
 
 fn target(profile: &Profile, change: &SpeedUp) -> Result<Target> {
