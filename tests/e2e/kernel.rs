@@ -152,3 +152,50 @@ fn a_thread_trace_names_the_stalled_lines() {
         );
     }
 }
+
+#[test]
+fn operator_shapes_give_flops_and_traffic() {
+    let session = Session::new();
+    let cost = |name: &str, dims: Value, values: &str| {
+        let arguments = json!({ "Input Dims": dims, "Input type": vec!["float"; 3], "Concrete Inputs": Vec::from_iter(values.split(';')) });
+        let event = |cat: &str, name: &str, ts: i64, dur: i64, args: Value| json!({ "ph": "X", "cat": cat, "name": name, "ts": ts, "dur": dur, "pid": 1, "tid": 1, "args": args });
+        let link = json!({ "correlation": 1, "device": 0, "stream": 7 });
+        let events = [
+            event("cpu_op", name, 10, 20, arguments),
+            event("cuda_runtime", "cudaLaunchKernel", 15, 5, link.clone()),
+            event("kernel", "k", 25, 100, link),
+        ];
+        let path = session.write(
+            &format!("{name}.json"),
+            json!({ "schemaVersion": 1, "traceEvents": events }).to_string(),
+        );
+        let operator = &session.call("profile_kernel", json!({ "path": path }))["operators"][0];
+        [&operator["flops"], &operator["traffic_bytes"]].map(number)
+    };
+    // 8 images of 16 by 16 by 16 outputs, each from 27 multiply-adds.
+    let (input, weight, output) = ([8, 3, 32, 32], [16, 3, 3, 3], [8, 16, 16, 16]);
+    let forward = [1_769_472.0, 4.0 * (24_576.0 + 432.0 + 32_768.0)];
+    assert_eq!(
+        cost("aten::cudnn_convolution", json!([input, weight]), ";;[1, 1];[2, 2];[1, 1];1"),
+        forward
+    );
+    assert_eq!(
+        cost("aten::miopen_convolution", json!([input, weight, []]), ";;;[1, 1];[2, 2];[1, 1];1"),
+        forward
+    );
+    let both_gradients = ";;;[0];[2, 2];[1, 1];[1, 1];False;[0, 0];1;[True, True, False]";
+    assert_eq!(
+        cost("aten::convolution_backward", json!([output, input, weight]), both_gradients)[0],
+        2.0 * forward[0]
+    );
+    // 8 heads, each with half of two products of 128 by 128 by 64.
+    assert_eq!(
+        cost(
+            "aten::_flash_attention_forward",
+            json!(vec![[2, 128, 4, 64]; 3]),
+            ";;;;;128;128;0.;True"
+        )[0],
+        16_777_216.0
+    );
+    assert_eq!(cost("aten::add", json!([[1000], [1000], []]), ";;1"), [1000.0, 12_000.0]);
+}

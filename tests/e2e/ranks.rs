@@ -116,3 +116,23 @@ fn a_thousand_ranks_keep_the_budget() {
     let answer = ranks(&Program { steps: 3, launches_per_step: 2, ..job(1, 1024) });
     assert_eq!([&answer["rank_count"], &answer["omitted"]["count"]], [1024, 1008]);
 }
+
+#[test]
+fn the_gpus_of_one_process_are_ranks() {
+    let mut run = synth::Run::default();
+    for (step, gpu) in (0..12).flat_map(|step| (0..4).map(move |gpu| (step, gpu))) {
+        let (start_ns, compute_ns) =
+            (1000 + step * 1_301_000, if gpu == 2 { 1_200_000 } else { 1_000_000 });
+        run = run.kernel("gemm", start_ns, start_ns + compute_ns).on(gpu, 1);
+        run = run
+            .kernel("ncclDevKernel_Generic", start_ns + compute_ns, start_ns + 1_300_000)
+            .on(gpu, 1);
+    }
+    let session = Session::new();
+    let answer = session.call("profile_ranks", json!({ "path": session.rocpd("run.db", &run) }));
+    assert_eq!(
+        [&answer["stragglers"][0]["rank"], &answer["stragglers"][0]["cause"]],
+        [&json!(2), &json!("slower_kernels")]
+    );
+    note(&answer, "ranks_numbered");
+}

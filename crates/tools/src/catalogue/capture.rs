@@ -207,6 +207,16 @@ fn counter_plan(
         (0, true) => "This GPU has no counters for that goal.".into(),
         (0, false) => "The profile already holds these counters.".into(),
         (count, true) => format!("Run {}, and pass the folder `counters`.", counted(count, "pass")),
+        (count, false)
+            if profile.is_some_and(|profile| {
+                profile.format != "rocpd" && !profile.format.starts_with("rocprofv3")
+            }) =>
+        {
+            format!(
+                "Run {}, and pass the folder `counters`. It is analysed apart from the profile that you have; call again without `path` for a plan with every counter.",
+                counted(count, "pass")
+            )
+        }
         (count, false) => format!(
             "Run {}, copy the profile that you have into the folder `counters`, and pass that.",
             counted(count, "pass")
