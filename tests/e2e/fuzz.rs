@@ -180,6 +180,45 @@ fn rpd() {
 }
 
 #[test]
+fn rocprof_v1() {
+    let table = "CREATE TABLE KERN (\"Index\", KernelName, \"gpu-id\", tid, grd, wgr, lds, arch_vgpr, BeginNs, EndNs);
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 8)
+INSERT INTO KERN SELECT i, 'k' || i % 2, 0, 7, 4096, 256, 0, 16, 1000 * i, 1000 * i + 500 FROM n";
+    fuzz("rocprof v1", |session, random| {
+        let path = session.write("results.db", "");
+        alter(&path, table);
+        damage_cells(&path, random);
+        analyse(session, &path);
+    });
+}
+
+#[test]
+fn workloads_and_stalls() {
+    let files = [
+        (
+            "sysinfo.csv",
+            "gpu_model,gpu_arch,cu_per_gpu,max_sclk,num_xcd\nMI300X,gfx942,304,2100,8\n",
+        ),
+        ("roofline.csv", "device,HBMBw,MFMAF16Flops\n0,4000,900000\n"),
+        (
+            "pmc_perf.csv",
+            "Dispatch_ID,GPU_ID,Kernel_Name,Grid_Size,Workgroup_Size,LDS_Per_Workgroup,Arch_VGPR,Start_Timestamp,End_Timestamp,\
+ GRBM_GUI_ACTIVE,FETCH_SIZE,WRITE_SIZE,SQ_LDS_BANK_CONFLICT\n0,0,k,65536,256,512,16,1000,91000,1500000,900,800,7000000\n",
+        ),
+        (
+            "stats_ui_output.csv",
+            "Instruction,Hitcount,Latency,Stall,Idle,Source\n; k,0,0,0,0,k.hip:1\ns_waitcnt vmcnt(0),4,900,850,3,k.hip:7\n",
+        ),
+    ];
+    fuzz("workloads and stalls", |session, random| {
+        files.iter().for_each(|(name, text)| _ = session.write(&format!("run/{name}"), text));
+        let (name, text) = files.choose(random).unwrap();
+        session.write(&format!("run/{name}"), damage(text.as_bytes().into(), random));
+        analyse(session, &session.path("run"));
+    });
+}
+
+#[test]
 fn rrperf_and_compiler_output() {
     let assembly = ".amdgpu_metadata\n---\namdhsa.kernels:\n  - { .name: k, .vgpr_count: 40, .agpr_count: 8, .sgpr_count: 90, .group_segment_fixed_size: 4096, \
                     .max_flat_workgroup_size: 256, .wavefront_size: 64 }\namdhsa.target: amdgcn-amd-amdhsa--gfx942\n...\n.end_amdgpu_metadata\n";
