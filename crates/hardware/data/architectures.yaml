@@ -1,7 +1,7 @@
 # `rates` are dense operations per compute unit and clock, a fused multiply-add counting two; the
 # vector fp32 rate is the packed or dual-issue one. Unconfirmed rates are left out.
 # Sources: ROCm's architecture pages and rocprof-compute for rates, LLVM's AMDGPU back end for
-# `waves`, and the CUDA programming guide's compute capability tables for NVIDIA.
+# `waves`. NVIDIA's entries follow its compute capabilities, and were not checked against its guide.
 - names: [gfx908]
   family: cdna1
   wave_size: 64

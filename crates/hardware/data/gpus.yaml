@@ -33,7 +33,7 @@
 - { name: AI PRO R9700, words: [r9700], arch: gfx1201, compute_units: 64, clock_mhz: 2920, memory_gib: 32, memory_gb_per_s: 640, source: *radeon }
 - { name: Strix Halo 8060S, words: [8060s], arch: gfx1151, compute_units: 40, clock_mhz: 2900, memory_gb_per_s: 256, source: *radeon }
 - { name: V100, words: [v100], arch: sm_70, compute_units: 80, clock_mhz: 1530, memory_gib: 32, memory_gb_per_s: 900, link_gb_per_s: 150,
-    source: &nvidia "NVIDIA's figures for the SXM part, as secondary sources list them" }
+    source: &nvidia "NVIDIA's figures for the SXM part; not checked against its data sheets" }
 - { name: A100 80GB, words: [a100, 80gb], arch: sm_80, compute_units: 108, clock_mhz: 1410, memory_gib: 80, memory_gb_per_s: 2039,
     link_gb_per_s: 300, source: *nvidia }
 - { name: A100 40GB, words: [a100, 40gb], arch: sm_80, compute_units: 108, clock_mhz: 1410, memory_gib: 40, memory_gb_per_s: 1555,
