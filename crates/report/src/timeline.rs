@@ -132,12 +132,7 @@ pub struct ChainRow {
 impl DeviceSplit {
     pub fn of(view: &View, window: Span, split: TimeSplit) -> Self {
         Self {
-            device: view
-                .activity
-                .devices
-                .iter()
-                .position(|device| device.id == view.device.id)
-                .unwrap_or_default(),
+            device: view.position(),
             name: labels::device(view.profile, view.device.id),
             start_ns: window.start_ns - view.device.origin_ns,
             span_ns: split.span_ns,

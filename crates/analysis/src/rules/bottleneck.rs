@@ -113,6 +113,13 @@ pub struct RuleOutcomes {
     pub ruled_out_by: Option<String>,
 }
 
+impl Classification {
+    /// The type, if a signature was chosen.
+    pub fn limit(&self) -> Option<&str> {
+        Some(self.r#type.as_str()).filter(|name| ![MIXED, DATA_INSUFFICIENT].contains(name))
+    }
+}
+
 impl Signature {
     pub fn validate(&self) -> Result<(), String> {
         if self.name.is_empty() || self.name == DATA_INSUFFICIENT {

@@ -55,6 +55,15 @@ pub enum Account {
 pub type Accounts = BTreeMap<Account, f64>;
 
 impl View<'_> {
+    /// Among the activity's devices: the number that answers give and the `device` argument takes.
+    pub fn position(&self) -> usize {
+        self.activity
+            .devices
+            .iter()
+            .position(|device| device.id == self.device.id)
+            .unwrap_or_default()
+    }
+
     pub fn split(&self, window: Span) -> TimeSplit {
         let [mut compute, mut with_comm, mut all, mut comm] = [Union::from(window.start_ns); 4];
         for work in self.device.work_around(window) {

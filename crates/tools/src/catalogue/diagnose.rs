@@ -9,7 +9,6 @@ use analysis::intervals::IntervalSet;
 use analysis::kernel::KernelStudy;
 use analysis::kernel::faults::Fault;
 use analysis::kernels::Group;
-use analysis::rules::bottleneck::{DATA_INSUFFICIENT, MIXED};
 use analysis::timeline::View;
 use model::{Parts, kernel_name};
 use report::diagnosis::{DiagnosisAnswer, MAX_BYTES, timeline_finding};
@@ -150,9 +149,9 @@ fn diagnose(loaded: &Loaded, path: &str, knowledge: &Knowledge) -> DiagnosisAnsw
     answer.top_kernels = overview.by_name.iter().take(TOP_KERNELS).map(row).collect();
     if let Some(hottest) = compute_kernels(profile, &overview).next() {
         let kernel = row(hottest);
-        let bottleneck = study(loaded, hottest.0).bottleneck(&knowledge.signatures).r#type;
-        let limit = Some(format!(" and limited by {}", bottleneck.replace('_', " ")))
-            .filter(|_| ![MIXED, DATA_INSUFFICIENT].contains(&&*bottleneck));
+        let bottleneck = study(loaded, hottest.0).bottleneck(&knowledge.signatures);
+        let limit =
+            bottleneck.limit().map(|limit| format!(" and limited by {}", limit.replace('_', " ")));
         let share = kernel
             .share
             .map(|share| format!(", with {} of kernel time", percent(share)))

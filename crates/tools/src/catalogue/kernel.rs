@@ -190,6 +190,7 @@ fn answer(
         if gpu.is_some() { Arc::new(study_on(loaded, name, gpu)) } else { study(loaded, name) };
     let (classification, author) =
         (study.bottleneck(&knowledge.signatures), Author::of(&profile.names[name]));
+    let is_undecided = classification.limit().is_none();
     let bottleneck = classification.r#type;
     let row = KernelRow::of(
         profile,
@@ -223,7 +224,6 @@ fn answer(
     };
     let findings: Vec<_> = study.faults(&bottleneck).into_iter().map(finding).collect();
 
-    let is_undecided = [DATA_INSUFFICIENT, MIXED].contains(&&*bottleneck);
     let found = Vec::from_iter(findings.iter().map(|finding| finding.title())).join("; ");
     let mut sentences =
         Vec::from_iter((!findings.is_empty()).then(|| format!("Found in {}: {found}.", row.name)));

@@ -44,7 +44,7 @@ pub(super) fn of_profile(call: &Call, path: &str, detail: Detail) -> Result<Docu
     if let Ok(activity) = loaded.timeline()
         && let Some(view) = diagnose::main_view(&loaded, &activity)
     {
-        let device = activity.devices.iter().position(|device| device.id == view.device.id);
+        let device = view.position();
         document.timeline =
             Some(ask(call, timeline::profile_timeline, json!({ "path": path, "device": device }))?);
         document.lanes = Some(Lanes::of(&view, detail.bars));
